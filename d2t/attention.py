@@ -1,0 +1,85 @@
+"""Attention: score some items against a query, then average the items by their scores.
+
+Two ways to score are used in the papers. `AdditiveScore` is a small MLP (Bahdanau et al. 2015),
+as in eq. 1, 4, 5 and 15 of Li et al. `attend` is the scaled dot product (Vaswani et al. 2017),
+as in their eq. 7.
+
+B batch   Q queries   K keys   D width   H heads
+In every mask, True means "may be attended to".
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+# A masked score. exp() of it is exactly 0, but unlike -inf it cannot give NaN when all are masked.
+NEVER = -1e9
+
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """Softmax over the last axis, among the allowed items. All zeros where none is allowed."""
+    return torch.where(mask, scores, NEVER).softmax(dim=-1) * mask
+
+
+def masked_log_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """The log of that softmax, in float32: log-probabilities are summed, and bf16 has 3 digits."""
+    return torch.where(mask, scores.float(), NEVER).log_softmax(dim=-1)
+
+
+def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
+    """The mean of the allowed vectors.  (..., K, D) and (..., K) -> (..., D)"""
+    weights = mask / mask.sum(dim=-1, keepdim=True).clamp(min=1)
+    return weighted_sum(weights.to(vectors.dtype), vectors)
+
+
+def weighted_sum(weights: Tensor, vectors: Tensor) -> Tensor:
+    """sum_k weights_k vectors_k.  (..., K) and (..., K, D) -> (..., D)"""
+    return (weights.unsqueeze(-2) @ vectors).squeeze(-2)
+
+
+class AdditiveScore(nn.Module):
+    """score(q, k) = W2 tanh(W1 [q; k]), for every pair of a query and a key."""
+
+    def __init__(self, query_width: int, key_width: int, hidden: int) -> None:
+        super().__init__()
+        # W1 [q; k] = W1_q q + W1_k k. Written so, each vector is projected once, not once a pair.
+        self.query = nn.Linear(query_width, hidden, bias=False)
+        self.key = nn.Linear(key_width, hidden, bias=False)
+        self.out = nn.Linear(hidden, 1, bias=False)  # W2
+
+    def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """queries: (..., Q, query_width).  keys: (..., K, key_width).  Returns (..., Q, K)."""
+        pairs = self.query(queries).unsqueeze(-2) + self.key(keys).unsqueeze(-3)  # (.., Q, K, hid)
+        return self.out(pairs.tanh_()).squeeze(-1)
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, dropout: float = 0.0) -> Tensor:
+    """softmax(q . k / sqrt(D)) v.
+
+    query: (..., Q, D).  key, value: (..., K, D).  mask: (..., Q, K).  Returns (..., Q, D).
+    """
+    # Dot products of D terms have a spread of sqrt(D); unscaled, the softmax would start saturated.
+    scores = query @ key.transpose(-1, -2) / math.sqrt(query.shape[-1])  # (..., Q, K)
+    return F.dropout(masked_softmax(scores, mask), dropout) @ value
+
+
+class MultiHeadAttention(nn.Module):
+    """H attentions side by side, each in its own D/H-wide projection, and concatenated."""
+
+    def __init__(self, width: int, heads: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width, bias=False)  # a bias would shift all scores alike
+        self.value = nn.Linear(width, width)
+
+    def forward(self, queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
+        """queries: (B, Q, D).  keys: (B, K, D).  mask: (B, Q, K).  Returns (B, Q, D)."""
+        query, key, value = (
+            x.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (B, H, Q or K, D/H)
+            for x in (self.query(queries), self.key(keys), self.value(keys))
+        )
+        mixed = attend(query, key, value, mask.unsqueeze(1), self.dropout * self.training)
+        return mixed.transpose(1, 2).flatten(2)  # (B, Q, D)

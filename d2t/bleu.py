@@ -1,0 +1,50 @@
+"""BLEU (Papineni et al. 2002): what share of the output's n-grams do the references have?
+
+    BLEU-N = BP * (p_1 * ... * p_N) ^ (1/N)
+    p_n    = matched n-grams / n-grams, each summed over the whole corpus
+    BP     = min(1, exp(1 - reference length / output length))
+
+Cased, unsmoothed and on the tokens as given: the convention of `multi-bleu.perl`, which both
+papers' figures follow.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from d2t.corpus import ORDERS, Corpus, References
+
+
+def bleu(hypotheses: Sequence[str], references: References) -> list[float]:
+    """BLEU-1, -2, -3 and -4, from 0 to 100."""
+    return from_counts(counts(Corpus(hypotheses, references)).sum(axis=0))
+
+
+def counts(corpus: Corpus) -> np.ndarray:
+    """A row for each hypothesis: 4 matched counts, 4 n-gram counts, its reference's length."""
+    matched = []
+    for grams in corpus.ngrams:
+        # Clipping: an n-gram is credited at most as often as any one reference has it.
+        # Otherwise "the the the the" would be perfectly precise.
+        said = (grams.count * ~grams.in_reference)[grams.starts]
+        allowed = np.maximum.reduceat(grams.count * grams.in_reference, grams.starts)
+        sample = corpus.sample[grams.text[grams.starts]]
+        matched.append(np.bincount(sample, np.minimum(said, allowed), corpus.size))
+
+    length = corpus.lengths[corpus.hypothesis]
+    totals = [np.maximum(length - n, 0) for n in range(ORDERS)]
+    # Of several references the closest in length counts, and the shorter of two equally close.
+    closest = [
+        min((abs(len(reference) - len(hypothesis)), len(reference)) for reference in references)[1]
+        for hypothesis, references in corpus.samples()
+    ]
+    return np.array([*matched, *totals, closest], float).T
+
+
+def from_counts(summed: np.ndarray) -> list[float]:
+    """BLEU-1..4 from the sum of some rows of `counts`."""
+    matched, totals, reference_length = summed[:ORDERS], summed[ORDERS:-1], summed[-1]
+    precisions = matched / np.maximum(totals, 1)
+    # Precision alone would reward saying one safe word; the brevity penalty stands in for recall.
+    brevity = np.exp(min(0, 1 - reference_length / max(totals[0], 1)))
+    return (100 * brevity * precisions.cumprod() ** (1 / np.arange(1, ORDERS + 1))).tolist()

@@ -1,0 +1,55 @@
+"""A cache for what is slow to derive from data: prepared tensors and trained helpers.
+
+An entry's name is a hash of its inputs and of the code that made it, so it is never stale.
+Its content starts with a checksum, so a damaged entry is rebuilt rather than believed.
+"""
+
+import hashlib
+import io
+import logging
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from d2t.files import UserError, write_atomic
+
+log = logging.getLogger(__name__)
+
+
+def fingerprint(inputs: Iterable[object], modules: Iterable[str] = ()) -> str:
+    """A short hash of some values and of the source of the named d2t modules."""
+    sources = [Path(__file__).with_name(f"{name}.py").read_text("utf-8") for name in modules]
+    return hashlib.sha256(repr([*inputs, *sources]).encode()).hexdigest()[:16]
+
+
+def to_bytes(value: Any) -> bytes:
+    buffer = io.BytesIO()
+    torch.save(value, buffer)
+    return buffer.getvalue()
+
+
+def from_bytes(data: bytes) -> Any:
+    """With `weights_only`, a file can hold tensors and plain values but cannot run code."""
+    return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+
+
+def cached(name: str, build: Callable[[], Any]) -> Any:
+    """Return the entry called `name`, from `build()` the first time."""
+    path = Path(os.environ.get("D2T_CACHE") or Path.home() / ".cache" / "d2t") / name
+    if path.is_file():
+        stored = path.read_bytes()
+        checksum, data = stored[:32], stored[32:]
+        if hashlib.sha256(data).digest() == checksum:
+            return from_bytes(data)
+        log.warning("%s is damaged; making it again", path)
+
+    value = build()
+    data = to_bytes(value)
+    try:
+        write_atomic(path, hashlib.sha256(data).digest() + data)
+    except UserError as error:  # the result is in hand, so the command can still finish
+        log.warning("%s; set D2T_CACHE to a writable folder to keep it for next time", error)
+    return value

@@ -1,0 +1,48 @@
+"""What the scripts share: notes go to stderr, and a user's mistake is one line and status 2."""
+
+import argparse
+import io
+import logging
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from d2t.files import UserError
+
+
+class Parser(argparse.ArgumentParser):
+    """argparse, without the screenful of usage before each error."""
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see {self.prog} --help")
+
+    def add_encoding(self) -> None:
+        self.add_argument("--encoding", default="utf-8", help="of the input files (default: utf-8)")
+
+    def add_device(self) -> None:
+        self.add_argument(
+            "--device",
+            choices=["auto", "cpu", "cuda"],
+            default="auto",
+            help="auto (the default) is CUDA when present",
+        )
+
+
+def run(main: Callable[[], None]) -> NoReturn:
+    """Call a script's `main` and turn its outcome into an exit status."""
+    logging.basicConfig(format="%(message)s", stream=sys.stderr)
+    logging.getLogger("d2t").setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a redirected stdout on Windows is not
+    try:
+        main()
+    except BrokenPipeError:  # the reader, such as `head`, has all it wants
+        sys.exit(0)
+    except (UserError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
+        print("error:", *str(message).splitlines(), file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    sys.exit(0)

@@ -1,0 +1,75 @@
+"""Reading users' files, and writing ours so that a crash never leaves half of one."""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+MAX_BYTES = 2**30  # twenty times RotoWire
+
+
+class UserError(Exception):
+    """Something the user can put right. The message names the file, the place and the fix."""
+
+
+def check_size(size: int, name: object) -> None:
+    """Refuse an oversized input before any of it is read."""
+    if size > MAX_BYTES:
+        raise UserError(f"{name}: larger than the limit of {MAX_BYTES >> 20} MiB; split it")
+
+
+def decode(data: bytes, name: object, encoding: str = "utf-8") -> str:
+    """Turn bytes into text, without the byte-order mark that Windows editors add."""
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise UserError(
+            f"{name}: not {encoding} text ({error}); save it as UTF-8 or give --encoding"
+        ) from None
+    except LookupError:
+        raise UserError(f"--encoding {encoding}: unknown; try utf-16, cp1252 or gb18030") from None
+
+
+def read_text(path: Path, encoding: str = "utf-8") -> str:
+    check_size(path.stat().st_size, path)
+    return decode(path.read_bytes(), path, encoding)
+
+
+def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
+    """One text a line. Empty lines are kept: a system that wrote nothing must be scored for it."""
+    text = read_text(path, encoding)
+    # Not str.splitlines, which also cuts at form feeds and U+2028 and would shift the lines.
+    lines = re.split(r"\r\n|\r|\n", text)
+    return lines if lines[-1] else lines[:-1]
+
+
+def json_values(text: str, name: object) -> Iterator[Any]:
+    """The values in a text, one after another: one for JSON, many for JSON Lines."""
+    decoder, content, position = json.JSONDecoder(), re.compile(r"\S"), 0
+    while start := content.search(text, position):
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except ValueError as error:
+            raise UserError(f"{name}: not valid JSON ({error}); is it whole?") from None
+        except RecursionError:
+            raise UserError(f"{name}: nested far too deeply to be a data file") from None
+        yield value
+
+
+def write_atomic(path: Path, data: bytes | str) -> None:
+    """Write beside the target, then rename: readers see the old file or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(data.encode() if isinstance(data, str) else data)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could keep the name and lose the content
+        draft.replace(path)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be written ({error.strerror})") from None
+    finally:
+        draft.unlink(missing_ok=True)

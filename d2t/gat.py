@@ -1,0 +1,37 @@
+"""Graph attention with a gate: the GatedGAT of Li et al., section 3.2, eq. 7 to 10.
+
+In a graph attention network (Velickovic et al. 2018) each node attends to its neighbours and is
+replaced by what it hears. The gate lets it keep what it knew instead.
+
+B graphs   N nodes   D width
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from d2t.attention import MultiHeadAttention
+
+
+class GatedGAT(nn.Module):
+    """One layer. Stack L of them and news travels L edges."""
+
+    def __init__(self, width: int, heads: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.attention = MultiHeadAttention(width, heads, dropout)
+        self.gate = nn.Linear(2 * width, width)  # W^l
+
+    def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
+        """nodes: (B, N, D), e^{l-1}.  edges: (B, N, N), True where j is a neighbour of i."""
+        # Eq. 7:  alpha_ij = MultiHeadAttention(e_i, e_j), for the neighbours j of i.
+        # Eq. 9:  e~_i = ELU(sum_j alpha_ij e_j).
+        # Departure: eq. 9 has one alpha, though eq. 7 gives one a head. As in the authors' code,
+        # each head averages its own projection of e_j, and the results are concatenated.
+        message = F.elu(self.attention(nodes, nodes, edges))  # (B, N, D)
+
+        # Eq. 10:  gate_i = sigmoid(W [e_i; e~_i]), one value for each feature.
+        gate = torch.sigmoid(self.gate(torch.cat([nodes, message], dim=-1)))  # (B, N, D)
+
+        # Eq. 8:  e_i <- gate_i * e_i + (1 - gate_i) * e~_i. Ungated, nodes with the same
+        # neighbours would soon all look alike.
+        return gate * nodes + (1 - gate) * message

@@ -1,0 +1,30 @@
+"""Choosing the device and the floating-point precision."""
+
+import torch
+
+from d2t.files import UserError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    # Sharp attention leaves many weights below 1e-38, which some CPUs multiply very slowly.
+    torch.set_flush_denormal(True)
+    if name == "cuda" and not torch.cuda.is_available():
+        raise UserError("--device cuda: this PyTorch sees no GPU; use --device cpu")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether bfloat16 is done in hardware. Emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    """A context in which matrix products run in bf16, if asked. Weights stay in float32."""
+    enabled = has_bf16(device) if precision == "auto" else precision == "bf16"
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+def device_of(model: torch.nn.Module) -> torch.device:
+    return next(model.parameters()).device

@@ -1,0 +1,86 @@
+"""A pointer network (Vinyals et al. 2015) that learns to sort: Li et al., eq. 14 to 17.
+
+Its output at each step is not a word from a vocabulary but one of its own inputs. It is never
+shown the keys that it must sort by, so it succeeds only if the item vectors reveal them.
+
+S sets   N items in a set   D item width   P the network's own width
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from d2t.attention import NEVER, AdditiveScore, masked_log_softmax, masked_mean
+from d2t.recurrent import lstm_step
+
+
+def sort_sets(items: Tensor, keys: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Put each set in ascending order of key, and cut the padding that no set needs."""
+    order = keys.masked_fill(~mask, math.inf).argsort(dim=-1, stable=True)
+    order = order[:, : int(mask.sum(dim=-1).max())]
+    sets = torch.arange(len(items), device=items.device).unsqueeze(1)
+    return items[sets, order], keys[sets, order], mask[sets, order]
+
+
+class PointerNetwork(nn.Module):
+    """Every method takes items: (S, N, D) and mask: (S, N), False at padding."""
+
+    def __init__(self, item_width: int, width: int) -> None:
+        super().__init__()
+        # The paper's LSTM is as wide as the items. A narrower one needs its first state narrowed.
+        self.narrow = nn.Identity() if width == item_width else nn.Linear(item_width, width)
+        self.start = nn.Parameter(torch.zeros(item_width))  # the input before any choice
+        self.lstm = nn.LSTM(item_width, width, batch_first=True)
+        # Departure: eq. 15 prints p_ti ~ exp(W [h_t; r_i]). There the h_t term is the same for
+        # every i and cancels in the softmax, so each step would point the same way. Like the
+        # authors' code we use v . tanh(W h_t + U r_i).
+        self.score = AdditiveScore(width, item_width, width)
+
+    def first_state(self, items: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """h_0 is the mean of the items; the LSTM's cell starts empty. Each is (S, P)."""
+        hidden = self.narrow(masked_mean(items, mask)).to(self.start.dtype)
+        return hidden, torch.zeros_like(hidden)
+
+    def forward(self, items: Tensor, mask: Tensor) -> Tensor:
+        """log p(item i at step t), when the right order is 0, 1, 2, ...  Returns (S, N, N).
+
+        This is teacher forcing: each step is fed the right previous item, so all the inputs are
+        known and one LSTM call serves. Sorted input gives nothing away, because the scores do
+        not depend on where an item stands.
+        """
+        previous = torch.cat([self.start.expand(len(items), 1, -1), items[:, :-1]], dim=1)
+        hidden, cell = self.first_state(items, mask)
+
+        # Eq. 14:  h_t = LSTM(h_{t-1}, r_{z_{t-1}}).
+        states, _ = self.lstm(previous, (hidden.unsqueeze(0), cell.unsqueeze(0)))  # (S, N, P)
+
+        # Eq. 15:  p_t = softmax_i score(h_t, r_i).
+        # Departure: only over items not yet chosen (i >= t), so that the result is an ordering.
+        remaining = mask.unsqueeze(1).expand(-1, mask.shape[1], -1).triu()  # (S, N, N)
+        return masked_log_softmax(self.score(states, items), remaining)
+
+    def loss(self, items: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
+        """-sum_t log p(a right item at step t), for ascending `keys`: (S, N).  Returns (S,)."""
+        items, keys, mask = sort_sets(items, keys, mask)
+        # Departure: the paper does not mention ties. No order among equal keys can be learned,
+        # so the probability of every remaining tied item counts.
+        right = keys.unsqueeze(2) == keys.unsqueeze(1)  # (S, N, N)
+        log_right = torch.where(right, self(items, mask), NEVER).logsumexp(dim=-1)  # (S, N)
+        return -(log_right * mask).sum(dim=-1)
+
+    def predict(self, items: Tensor, mask: Tensor) -> Tensor:
+        """Sort unaided: each step takes the likeliest item and is fed it.  Returns (S, N) indices.
+
+        Where a set has fewer than N items, the indices past its size mean nothing.
+        """
+        step, (hidden, cell) = lstm_step(self.lstm), self.first_state(items, mask)
+        sets = torch.arange(len(items), device=items.device)
+        previous, remaining, order = self.start.expand(len(items), -1), mask, []
+        for _ in range(items.shape[1]):
+            hidden, cell = step(previous, hidden, cell)
+            scores = self.score(hidden.unsqueeze(1), items).squeeze(1)  # (S, N)
+            choice = torch.where(remaining, scores, NEVER).argmax(dim=-1)  # (S,)
+            previous, remaining = items[sets, choice], remaining.scatter(1, choice[:, None], False)
+            order.append(choice)
+        return torch.stack(order, dim=1)

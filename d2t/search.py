@@ -1,0 +1,94 @@
+"""Beam search, for any decoder, on many inputs at once.
+
+Keep the K likeliest prefixes; extend each by every token; keep the K likeliest again. A text's
+score is the sum of its tokens' log-probabilities, with no length penalty.
+
+B inputs   K beams   V choices at a step   T tokens so far
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from d2t.batching import select
+from d2t.vocab import END, START
+
+Memory = TypeVar("Memory", bound=tuple[Tensor, ...])
+State = TypeVar("State", bound=tuple[Tensor, ...])
+
+
+def block_repeats(log_probs: Tensor, history: Tensor, n: int) -> None:
+    """Forbid, in place, each token that would complete an n-gram which the text already has.
+
+    log_probs: (B, K, V).  history: (B, K, T).
+    """
+    if history.shape[-1] < n:
+        return
+    grams = history.unfold(-1, n, 1)  # (B, K, T - n + 1, n)
+    tail = history[..., history.shape[-1] - (n - 1) :]  # (B, K, n - 1)
+    repeats = (grams[..., :-1] == tail.unsqueeze(-2)).all(dim=-1)  # (B, K, T - n + 1)
+    log_probs.scatter_add_(-1, grams[..., -1], log_probs.new_zeros(()).where(~repeats, -math.inf))
+
+
+@torch.no_grad()
+def beam_search(
+    step: Callable[[Memory, State, Tensor], tuple[Tensor, State]],
+    memory: Memory,
+    state: State,
+    *,
+    width: int,
+    max_length: int,
+    min_length: int = 0,
+    no_repeat: int = 0,
+) -> list[list[int]]:
+    """The best text found for each input, without START and END.
+
+    memory: a NamedTuple of (B, ...) tensors. All of an input's beams share it; it is not copied.
+    state:  a NamedTuple of (B, 1, ...) tensors, which become (B, K, ...) and follow their beams.
+    step(memory, state, history (B, K, T)) returns log-probabilities (B, K, V) and the new state.
+    no_repeat: if not 0, no n-gram of this length occurs twice in a text.
+    """
+    size, device = len(state[0]), state[0].device
+    history = torch.full((size, 1, 1), START, device=device)  # one beam, until there is a choice
+    scores = torch.zeros(size, 1, device=device)  # (B, K)
+    inputs = torch.arange(size, device=device)  # those still being searched
+    best_scores = torch.full((size,), -math.inf, device=device)  # of their finished texts
+    texts: list[list[int]] = [[] for _ in range(size)]
+
+    for length in range(max_length + 1):
+        log_probs, state = step(memory, state, history)
+        if no_repeat:
+            block_repeats(log_probs, history, no_repeat)
+
+        # Any beam might end here. That takes no place in the beam; we only remember the best.
+        # One at `max_length`, or with nothing it may say, has to end, whatever the model thinks.
+        ending = scores + log_probs[..., END]  # (B, K)
+        log_probs[..., END] = -math.inf
+        totals = (scores.unsqueeze(-1) + log_probs).flatten(1)  # (B, K * V)
+        top, choice = totals.topk(min(width, totals.shape[1]))  # (B, K)
+        stuck = top[:, 0].isneginf() | (length == max_length)  # (B,)
+        ending = ending.masked_fill(~stuck.unsqueeze(1) & (length < min_length), -math.inf)
+        ending_score, ending_beam = ending.max(dim=1)
+        better = (ending_score > best_scores) | (stuck & best_scores.isneginf())
+        for b in better.nonzero().flatten().tolist():
+            texts[int(inputs[b])] = history[b, ending_beam[b], 1:].tolist()
+        best_scores = torch.maximum(best_scores, ending_score)
+
+        # Each chosen token extends one of the old beams, and inherits its history and state.
+        parent, token = choice // log_probs.shape[-1], choice % log_probs.shape[-1]  # (B, K)
+        parents = (torch.arange(len(inputs), device=device).unsqueeze(1), parent)
+        history = torch.cat([history[parents], token.unsqueeze(-1)], dim=-1)
+        state, scores = select(state, parents), top
+
+        # Scores only fall. So once an input's best beam is behind a finished text, it is done.
+        going = (scores[:, 0] > best_scores) & ~stuck
+        if not going.all():
+            if not going.any():
+                break
+            memory, state = select(memory, going), select(state, going)
+            history, scores = history[going], scores[going]
+            inputs, best_scores = inputs[going], best_scores[going]
+    return texts

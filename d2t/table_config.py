@@ -1,0 +1,92 @@
+"""The settings of the table model, and its presets.
+
+The defaults of `TableConfig` are the paper's (section 4.2, and the authors' code where it is
+silent), with every extension off. A preset lists only how it differs.
+"""
+
+from dataclasses import dataclass, replace
+
+from d2t.config import TrainConfig, option
+from d2t.files import UserError
+
+
+@dataclass(frozen=True)
+class TableConfig(TrainConfig):
+    # The paper's model.
+    width: int = option(600, "of values, words, records, entities and LSTM states", low=1)
+    feature_width: int = option(100, "of the entity, type and home/away embeddings", low=1)
+    score_width: int = option(64, "of the hidden layer in eq. 1, 4 and 5", low=1)
+    gat_layers: int = option(2, "GatedGAT layers")
+    heads: int = option(2, "attention heads in the GatedGAT", low=1)
+    decoder_layers: int = option(2, "LSTM layers in the decoder", low=1)
+    dropout: float = option(0.3, "the share of features dropped in training", high=1)
+    bptt: int = option(100, "gradients flow back through this many tokens; 0 is all")
+    init_range: float = option(0.1, "start every weight in U(-N, N); 0 is PyTorch's own start")
+    min_count: int = option(1, "rarer words are unknown", low=1)
+    nr_weight: float = option(0.9, "lambda_1 of eq. 18, for Number Ranking; 0 turns it off")
+    ir_weight: float = option(0.25, "lambda_2 of eq. 18, for Importance Ranking; 0 turns it off")
+    pointer_width: int = option(600, "of the two pointer networks", low=1)
+    ranked_games: int = option(0, "train the rankings on this many games of a batch; 0 is all")
+    feed: str = option(
+        "attention",
+        "what the decoder is fed with each word: its last output (input feeding), or the record "
+        "it copied",
+        choices=("attention", "record"),
+    )
+    # Extensions to the data and the model.
+    derived_records: bool = option(False, "add the weekday, half-time scores and who won")
+    number_size: bool = option(False, "embed how large each number is for its column")
+    hide_names: bool = option(False, "players' names can be copied but are never embedded")
+    spelled_copy: bool = option(False, "a cell holding 7 can be copied as 'seven'")
+    cued_alignment: bool = option(False, "supervise copying only where the context fits the cell")
+    coverage: bool = option(False, "tell the decoder which cells it has already copied")
+    residual: bool = option(False, "residual connections and layer norm")
+    tie_embeddings: bool = option(False, "one matrix embeds the words and scores them")
+    # Decoding.
+    beam: int = option(5, "beam width", low=1)
+    min_length: int | None = option(150, "in tokens; unset, it follows the training summaries")
+    max_length: int = option(850, "in tokens", low=1)
+    no_repeat: int = option(0, "no n-gram of this length is written twice; 0 is off")
+    copy_rules: bool = option(False, "copy only the likeliest number, and each number once")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width % self.heads:
+            raise UserError(f"--width {self.width}: must be a multiple of --heads {self.heads}")
+
+
+PAPER = TableConfig(epochs=50, batch_size=5, optimizer="adagrad", learning_rate=0.15)
+
+SMALL = TableConfig(
+    epochs=12,
+    minutes=55,
+    weight_decay=0.1,
+    learning_rate=3e-3,
+    width=192,
+    feature_width=32,
+    score_width=16,
+    dropout=0.1,
+    bptt=0,
+    init_range=0,
+    min_count=5,
+    pointer_width=32,
+    ranked_games=1,
+    feed="record",
+    derived_records=True,
+    number_size=True,
+    hide_names=True,
+    spelled_copy=True,
+    cued_alignment=True,
+    coverage=True,
+    residual=True,
+    tie_embeddings=True,
+    min_length=None,
+    no_repeat=10,
+    copy_rules=True,
+)
+
+TINY = replace(
+    SMALL, epochs=8, minutes=1.5, learning_rate=8e-3, width=64, feature_width=16, min_length=0
+)
+
+PRESETS = {"tiny": TINY, "small": SMALL, "paper": PAPER}

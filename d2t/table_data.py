@@ -1,0 +1,249 @@
+"""From games to tensors: the records of section 3.1, and the summary as the decoder's actions.
+
+The paper's three tables (teams, home players, visiting players) are stacked into one grid with
+a row for each entity. `table` says which of the three a row belongs to.
+
+At each step the decoder takes one *action*: it generates a word, or copies a cell in some form
+(as written, or spelled out). Actions are numbered, words first:
+
+    word w                   ->  w
+    cell (i, j) in form f    ->  V + (i * C + j) * F + f
+
+R rows   C columns   F forms   V words   T steps   M actions that are right at one step
+"""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from d2t.cache import cached, fingerprint
+from d2t.files import UserError
+from d2t.table_alignment import Cues, Token, align
+from d2t.table_config import TableConfig
+from d2t.table_games import MISSING, NAME_COLUMNS, Entity, Game, as_number
+from d2t.table_mentions import SPELLED, read_sentences
+from d2t.table_splits import Splits
+from d2t.vocab import END, PAD, UNK, Vocab
+
+log = logging.getLogger(__name__)
+
+TEAMS, HOME_PLAYERS, VISITING_PLAYERS = 1, 2, 3  # the tables; 0 is a padding row
+HIDDEN = "<name>"  # what the model sees of a player's name under `hide_names`
+
+
+class Example(NamedTuple):
+    """One game, or with a leading axis B a batch. Zero is padding in every field."""
+
+    value: Tensor  # (R, C)     r.v
+    column: Tensor  # (R, C)     r.t
+    entity: Tensor  # (R,)       r.e
+    feature: Tensor  # (R,)       r.f: 1 if at home, + 2 if known to have won
+    table: Tensor  # (R,)       TEAMS, HOME_PLAYERS or VISITING_PLAYERS
+    numeric: Tensor  # (R, C)     whether the cell is a number
+    number: Tensor  # (R, C)     that number
+    size: Tensor  # (R, C)     the same in standard deviations from its column's mean
+    copy_word: Tensor  # (R, C, F)  the word that copying writes; PAD if it cannot be copied
+    actions: Tensor  # (T, M)     the summary, ending with END
+
+
+def with_derived(game: Game, config: TableConfig) -> Game:
+    """Extension: without its weekday in the table, a model can only guess it."""
+    if not config.derived_records:
+        return game
+    teams = [replace(team, cells=game.derived_cells(team) | team.cells) for team in game.teams]
+    return replace(game, entities=teams + game.players)
+
+
+def joined_names(game: Game) -> list[str]:
+    """The names of several words, longest first. RW-FG joins each into one token: New_York."""
+    names = [team.cells[column] for team in game.teams for column in NAME_COLUMNS[2:]]
+    names += [player.name for player in game.players]
+    return sorted((name for name in names if " " in name), key=len, reverse=True)
+
+
+def unjoin(game: Game) -> Game:
+    """Split those tokens, so that first and second names can be copied from their cells."""
+    parts = {name.replace(" ", "_"): name.split() for name in joined_names(game)}
+    return replace(game, summary=[w for token in game.summary for w in parts.get(token, [token])])
+
+
+@dataclass
+class TableVocab:
+    """All that is learned from the training data before training starts."""
+
+    config: TableConfig
+    words: Vocab
+    values: Vocab
+    entities: Vocab
+    player_columns: list[str]
+    team_columns: list[str]
+    spread: dict[str, list[float]]  # column -> [mean, standard deviation]
+    mean_length: float  # of the summaries, in actions
+    joins_names: bool  # whether the corpus writes "LeBron_James"
+
+    def __post_init__(self) -> None:
+        self.columns = Vocab(self.player_columns + self.team_columns)
+        self.width = max(len(self.player_columns), len(self.team_columns))  # C
+        self.forms = 1 + self.config.spelled_copy  # F
+        self.known_cells: dict[tuple[str, str], tuple[float, ...]] = {}
+
+    @classmethod
+    def build(
+        cls, games: list[Game], texts: list[list[Token]], joins_names: bool, config: TableConfig
+    ) -> "TableVocab":
+        entities = [entity for game in games for entity in game.entities]
+        held: dict[str, list[str]] = defaultdict(list)
+        for entity in entities:
+            for column, value in entity.cells.items():
+                held[column].append(value)
+        numbers = {c: [n for n in map(as_number, v) if n is not None] for c, v in held.items()}
+
+        # Extension: a model that never sees a player's name cannot tell a new player from a
+        # famous one, and cannot name anyone who is not in the table.
+        hidden = NAME_COLUMNS[:2] if config.hide_names else ()
+        values = {value for column in held if column not in hidden for value in held[column]}
+        names = {name for column in hidden for name in held[column]} - values
+        words = (token.text for text in texts for token in text if token.text not in names)
+        return cls(
+            config,
+            words=Vocab([HIDDEN, *Vocab.count(words, config.min_count).tokens]),
+            values=Vocab.count([HIDDEN, *values]),
+            entities=Vocab.count(e.name if e.is_team or not hidden else HIDDEN for e in entities),
+            player_columns=sorted({c for e in entities if not e.is_team for c in e.cells}),
+            team_columns=sorted({c for e in entities if e.is_team for c in e.cells}),
+            spread={c: [float(np.mean(n)), float(np.std(n)) or 1.0] for c, n in numbers.items() if n},
+            mean_length=sum(map(len, texts)) / len(texts),
+            joins_names=joins_names,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        tokens = {name: getattr(self, name).tokens for name in ("words", "values", "entities")}
+        rest = ("player_columns", "team_columns", "spread", "mean_length", "joins_names")
+        return tokens | {name: getattr(self, name) for name in rest}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any], config: TableConfig) -> "TableVocab":
+        vocabs: dict[str, Any] = {n: Vocab(saved[n]) for n in ("words", "values", "entities")}
+        return cls(config, **(saved | vocabs))
+
+    def columns_of(self, entity: Entity) -> list[str]:
+        return self.team_columns if entity.is_team else self.player_columns
+
+    def encode_cell(self, column: str, value: str) -> tuple[float, ...]:
+        """(value id, column id, numeric, number, size, then the word for each form)."""
+        if (column, value) not in self.known_cells:
+            hide = self.config.hide_names and column in NAME_COLUMNS[:2] and value != MISSING
+            seen, number = HIDDEN if hide else value, as_number(value)
+            mean, deviation = self.spread.get(column, [0.0, 1.0])
+            size = 0.0 if number is None else (number - mean) / deviation
+            forms = [None if value == MISSING else seen, SPELLED.get(value)][: self.forms]
+            words = [PAD if form is None else self.words[form] for form in forms]
+            ids = self.values[seen], self.columns[column]
+            self.known_cells[column, value] = *ids, number is not None, number or 0, size, *words
+        return self.known_cells[column, value]
+
+    def encode(self, game: Game, text: list[Token] | None = None) -> Example:
+        """`game` must have been through `with_derived`. Without `text` there are no actions."""
+        blank, rows = (0,) * (5 + self.forms), []
+        for entity in game.entities:
+            row = [self.encode_cell(c, entity.cells.get(c, MISSING)) for c in self.columns_of(entity)]
+            rows.append(row + [blank] * (self.width - len(row)))
+        grid = torch.from_numpy(np.array(rows, np.float32))  # (R, C, 5 + F)
+
+        # Extension: half of a summary turns on who won, so every row is told if its side did.
+        home_won = game.home_won if self.config.derived_records else None
+        hide = self.config.hide_names
+        per_row = [
+            (
+                self.entities[HIDDEN if hide and not e.is_team else e.name],
+                e.home + 2 * (e.home == home_won),
+                TEAMS if e.is_team else HOME_PLAYERS if e.home else VISITING_PLAYERS,
+            )
+            for e in game.entities
+        ]
+        entity_ids, feature, table = torch.from_numpy(np.array(per_row, np.int64).T.copy())
+
+        steps = [self.actions(game, token) for token in text or []] + [[END]]
+        most = max(map(len, steps))
+        actions = np.array([step + [PAD] * (most - len(step)) for step in steps], np.int64)
+        return Example(
+            value=grid[..., 0].long(),
+            column=grid[..., 1].long(),
+            entity=entity_ids,
+            feature=feature,
+            table=table,
+            numeric=grid[..., 2].bool(),
+            number=grid[..., 3].clone(),
+            size=grid[..., 4].clamp(-10, 10),  # a typing slip must not swamp the embedding
+            copy_word=grid[..., 5:].long(),
+            actions=torch.from_numpy(actions),
+        )
+
+    def actions(self, game: Game, token: Token) -> list[int]:
+        """Every action that writes this token rightly."""
+        copies = []
+        for row, column in token.cells:
+            entity = game.entities[row]
+            if column in self.columns_of(entity):
+                cell = row * self.width + self.columns_of(entity).index(column)
+                spelled = token.text != entity.cells[column]
+                copies.append(len(self.words) + cell * self.forms + spelled)
+        return copies or [UNK if token.text == HIDDEN else self.words[token.text]]
+
+    def spell(self, game: Game, actions: list[int]) -> str:
+        """The text that some actions write, tokenised as the corpus is."""
+        words = []
+        for action in actions:
+            if action < len(self.words):
+                words.append(self.words.spell(action))
+            else:
+                cell, spelled = divmod(action - len(self.words), self.forms)
+                entity = game.entities[cell // self.width]
+                value = entity.cells[self.columns_of(entity)[cell % self.width]]
+                words.append(SPELLED[value] if spelled else value)
+        text = f" {' '.join(words)} "
+        for name in joined_names(game) if self.joins_names else []:
+            text = text.replace(f" {name} ", f" {name.replace(' ', '_')} ")
+        return text.strip()
+
+
+def prepare(splits: Splits, config: TableConfig) -> tuple[TableVocab, dict[str, list[Example]]]:
+    """The vocabulary and the training and validation examples, from the cache if they are in it."""
+
+    def build() -> dict[str, Any]:
+        log.info("preparing %s", splits.source)
+        original = {split: summarised(splits[split]) for split in ("train", "valid")}
+        games = {s: [with_derived(unjoin(g), config) for g in original[s]] for s in original}
+        read = {s: [read_sentences(g, g.summary) for g in games[s]] for s in games}
+        cues = Cues(games["train"], read["train"]) if config.cued_alignment else None
+        texts = {
+            s: [align(g, r, cues, config.spelled_copy) for g, r in zip(games[s], read[s], strict=True)]
+            for s in games
+        }
+        pairs = zip(original["train"], games["train"], strict=True)
+        joins = sum(a.summary != b.summary for a, b in pairs) > len(games["train"]) / 2
+        vocab = TableVocab.build(games["train"], texts["train"], joins, config)
+        examples = {s: [tuple(e) for e in map(vocab.encode, games[s], texts[s])] for s in games}
+        return {"vocab": vocab.to_json(), "examples": examples}
+
+    settings = ("min_count", "derived_records", "hide_names", "spelled_copy", "cued_alignment")
+    key = fingerprint(
+        [splits.fingerprint("train", "valid"), *(getattr(config, name) for name in settings)],
+        ["table_data", "table_alignment", "table_mentions", "table_splits", "table_games", "prose", "vocab"],
+    )
+    saved = cached(f"tables-{key}", build)
+    examples = {s: [Example(*fields) for fields in rows] for s, rows in saved["examples"].items()}
+    return TableVocab.from_json(saved["vocab"], config), examples
+
+
+def summarised(games: list[Game]) -> list[Game]:
+    """The games, checked to have the summaries that training and scoring need."""
+    for game in games:
+        if not game.summary:
+            raise UserError(f"{game.place}: has no summary; add one, or remove the game")
+    return games

@@ -1,0 +1,269 @@
+"""The decoder with dual attention: Li et al., section 3.3, and the copying that it leaves out.
+
+A step reads the previous action, advances the LSTM, attends to an entity and then to a record
+of that entity, and gives a probability to every action (see `table_data`).
+
+B games   R rows   C columns   F forms of a copy   V words   D width   L layers
+K beams   T steps   Q queries for one game: its T steps in training, its K beams in search
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from d2t.attention import NEVER, masked_log_softmax, masked_mean
+from d2t.recurrent import lstm_step, times
+from d2t.table_config import TableConfig
+from d2t.table_data import Example, TableVocab
+from d2t.table_encoder import Encoded, norm
+from d2t.vocab import PAD, START
+
+
+class Memory(NamedTuple):
+    """What the decoder can look at. A game's beams all share it."""
+
+    records: Tensor  # (B, R * C, D)  r^f, flat so that one product scores them all
+    entities: Tensor  # (B, R, D)      e^L
+    column: Tensor  # (B, R, C)      PAD where there is no cell
+    numeric: Tensor  # (B, R, C)
+    copy_word: Tensor  # (B, R * C * F)
+
+
+class State(NamedTuple):
+    hidden: Tensor  # (B, K, L, D)
+    cell: Tensor  # (B, K, L, D)
+    output: Tensor  # (B, K, D)  of the previous step, for input feeding
+
+
+class Told(NamedTuple):
+    """What a text has copied so far."""
+
+    cells: Tensor  # (B, Q, R, C)  whether this cell has been copied
+    row: Tensor  # (B, Q, R)     whether the latest copy was from this row
+
+
+class Attended(NamedTuple):
+    output: Tensor  # (B, Q, D)
+    log_attention: Tensor  # (B, Q, R * C)  log alpha' of eq. 11
+
+
+class DualAttention(nn.Module):
+    """Eq. 11 and 12: whom to speak of, then which of that entity's records."""
+
+    def __init__(self, config: TableConfig) -> None:
+        super().__init__()
+        # Departure: the paper says only "similarity". The authors' code uses d^T W e and d^T W r.
+        self.queries = nn.Linear(config.width, 2 * config.width, bias=False)
+        self.output = nn.Linear(2 * config.width, config.width, bias=False)
+        # Layer-normed vectors are sqrt(D) long, so their products need the usual scaling.
+        self.scale = config.width**-0.5 if config.residual else 1.0
+        self.coverage = nn.Linear(config.width, 4) if config.coverage else None
+
+    def bind(self, memory: Memory) -> Callable[[Tensor, Told | None], Attended]:
+        """Attention to one batch's memory: a function of the decoder's states d, (B, Q, D)."""
+        # `times(M)` is x -> x @ M, made fast for loops.
+        to_queries, to_output = times(self.queries.weight.T), times(self.output.weight.T)
+        score_rows, score_cells = times(memory.entities.mT), times(memory.records.mT)
+        mix_records = times(memory.records)
+        present = (memory.column != PAD).unsqueeze(1)  # (B, 1, R, C)
+        real_row = present.any(dim=-1)  # (B, 1, R)
+
+        def attend(d: Tensor, told: Told | None) -> Attended:
+            row_query, cell_query = (to_queries(d) * self.scale).chunk(2, dim=-1)
+            rows = score_rows(row_query)  # (B, Q, R)
+            cells = score_cells(cell_query).unflatten(-1, present.shape[2:])  # (B, Q, R, C)
+            if self.coverage is not None and told is not None:
+                # Extension: an LSTM forgets whom it has described, and repeats itself. So each
+                # state says how much it wants, or shuns, the row it is on, rows that have been
+                # named, rows whose numbers have been given, and cells already copied.
+                current, named, described, copied = 3 * self.coverage(d).movedim(-1, 0)[..., None]
+                rows = rows + current * told.row + named * told.cells.any(dim=-1)
+                rows = rows + described * (told.cells & memory.numeric.unsqueeze(1)).any(dim=-1)
+                cells = cells + copied.unsqueeze(-1) * told.cells
+
+            # Eq. 11:  alpha'_ij = beta_i alpha_ij, with beta a softmax over the entities and
+            # alpha a softmax within each row. In logs, the product is a sum.
+            # Departure: the equation swaps the names alpha and beta that the text gives.
+            log_beta = masked_log_softmax(rows, real_row)  # (B, Q, R)
+            log_alpha = masked_log_softmax(cells, present)  # (B, Q, R, C)
+            log_attention = (log_beta.unsqueeze(-1) + log_alpha).flatten(2)  # (B, Q, R * C)
+
+            # Eq. 12:  c = sum_ij alpha'_ij r_ij. The floor changes nothing (e^-80 is 1e-35), but
+            # exp is ten times slower on the huge negative scores of masked cells.
+            context = mix_records(log_attention.clamp(min=-80).exp())  # (B, Q, D)
+            return Attended(torch.tanh(to_output(torch.cat([context, d], dim=-1))), log_attention)
+
+        return attend
+
+
+class Decoder(nn.Module):
+    def __init__(self, vocab: TableVocab, config: TableConfig) -> None:
+        super().__init__()
+        self.config, self.words, self.forms = config, len(vocab.words), vocab.forms
+        width = config.width
+        self.embed = nn.Embedding(self.words, width)
+        # With input feeding, the first layer reads the word and the previous output side by side.
+        first = 2 * width if config.feed == "attention" else width
+        self.layers = nn.ModuleList(
+            nn.LSTM(width if layer else first, width, batch_first=True)
+            for layer in range(config.decoder_layers)
+        )
+        self.record_in = nn.Linear(2 * width, width) if config.feed == "record" else None
+        self.told_in = nn.Linear(3 * vocab.width, width) if config.coverage else None
+        self.attention = DualAttention(config)
+        self.switch = nn.Linear(width, 1 + self.forms)  # generate, or copy in each form
+        self.generator = nn.Linear(width, self.words)
+        self.dropout, self.norm = nn.Dropout(config.dropout), norm(config)
+        self.embed_scale = 1.0
+        if config.tie_embeddings:
+            # Extension: what is learned about a word as an input also serves it as an output.
+            # Output weights must start small, so as inputs they are scaled up.
+            self.embed.weight, self.embed_scale = self.generator.weight, width**0.5
+
+    def start(self, batch: Example, encoded: Encoded) -> tuple[Memory, State]:
+        """Every layer starts from the mean of the entities, as in the authors' code."""
+        records, entities = encoded.records.flatten(1, 2), encoded.entities
+        memory = Memory(records, entities, batch.column, batch.numeric, batch.copy_word.flatten(1))
+        mean = masked_mean(entities, batch.table != PAD).to(self.embed.weight.dtype)  # (B, D)
+        layers = mean[:, None, None].repeat(1, 1, len(self.layers), 1)  # (B, 1, L, D)
+        return memory, State(layers, layers, torch.zeros_like(mean).unsqueeze(1))
+
+    def cell_of(self, actions: Tensor) -> Tensor:
+        """The flat index of the cell that each action copies. Negative for a word."""
+        return (actions - self.words) // self.forms
+
+    def recall(self, memory: Memory, history: Tensor, steps: slice) -> Told:
+        """What had been copied by some steps of each history.
+
+        history: (B, K, T).  Training asks for every step of one history, search for the last
+        step of K.
+        """
+        rows, columns = memory.column.shape[1:]
+        cell, length = self.cell_of(history), history.shape[-1]
+        time = torch.arange(length, device=history.device)
+
+        # When each cell was first copied, or `length` if never. Words go to a spare first slot.
+        first = history.new_full((*history.shape[:2], 1 + rows * columns), length)
+        first.scatter_reduce_(-1, cell.clamp(min=-1) + 1, time.expand_as(cell), "amin")
+        cells = first[..., None, 1:] <= time[steps, None]  # (B, K, steps, R * C)
+
+        latest = (time * (cell >= 0)).cummax(dim=-1).values[..., steps]  # the latest copy's step
+        row = (cell.gather(-1, latest) // columns).flatten(1)  # (B, Q); negative before any copy
+        on_row = row.unsqueeze(-1) == torch.arange(rows, device=history.device)
+        return Told(cells.flatten(1, 2).unflatten(-1, (rows, columns)), on_row)
+
+    def read(self, memory: Memory, previous: Tensor, told: Told | None) -> Tensor:
+        """The LSTM's input after each previous action.  (B, Q) -> (B, Q, D)"""
+        copied = previous >= self.words
+        word = memory.copy_word.gather(1, (previous - self.words).clamp(min=0))
+        x = self.embed(torch.where(copied, word, previous)) * self.embed_scale
+        if self.record_in is not None:
+            # Extension: input feeding tells the LSTM where it last looked, but makes each step
+            # wait for the one before. The record just copied tells it as much, and in training
+            # is known in advance.
+            game, query = copied.nonzero(as_tuple=True)
+            cell = self.cell_of(previous[game, query])
+            record = memory.records[game, cell]
+            entity = memory.entities[game, cell // memory.column.shape[2]]
+            fed = self.record_in(torch.cat([record, entity], dim=-1))
+            x = x.index_put((game, query), fed.to(x.dtype), accumulate=True)
+        if self.told_in is not None and told is not None:
+            # Extension: to choose what comes next it helps to know which columns are told, for
+            # the teams, for the players and for the current row.
+            cells = told.cells.to(x.dtype)
+            current = (told.cells & told.row.unsqueeze(-1)).any(dim=2)
+            counts = [cells[:, :, :2].sum(dim=2), cells[:, :, 2:].sum(dim=2).log1p(), current]
+            x = x + self.told_in(torch.cat(counts, dim=-1))
+        return self.dropout(x)
+
+    def stack(self, x: Tensor, run_layer: Callable[[int, Tensor], Tensor]) -> Tensor:
+        """Pass x up through the LSTM's layers, to give the decoder state d."""
+        for layer in range(len(self.layers)):
+            hidden = run_layer(layer, self.dropout(x) if layer else x)
+            x = x + hidden if self.config.residual and layer else hidden
+        return self.norm(x)
+
+    def stepper(self) -> Callable[[Tensor, State], tuple[Tensor, State]]:
+        """A function that advances the LSTM by one input, (B, K, D), and returns d."""
+        steps = [lstm_step(layer) for layer in self.layers]
+
+        def advance(x: Tensor, state: State) -> tuple[Tensor, State]:
+            hiddens, cells = list(state.hidden.unbind(2)), list(state.cell.unbind(2))
+
+            def run_layer(i: int, x: Tensor) -> Tensor:
+                hiddens[i], cells[i] = steps[i](x, hiddens[i], cells[i])
+                return hiddens[i]
+
+            if self.config.feed == "attention":  # input feeding (Luong et al. 2015)
+                x = torch.cat([x, state.output], dim=-1)
+            d = self.stack(x, run_layer)
+            return d, State(torch.stack(hiddens, 2), torch.stack(cells, 2), state.output)
+
+        return advance
+
+    def forward(self, memory: Memory, state: State, actions: Tensor) -> Attended:
+        """Teacher forcing: decode along the right `actions`, (B, T), whatever we would choose."""
+        previous = F.pad(actions[:, :-1], (1, 0), value=START)  # (B, T)
+        told = self.recall(memory, previous[:, None], slice(None)) if self.config.coverage else None
+        inputs, attend = self.read(memory, previous, told), self.attention.bind(memory)
+        # Truncated BPTT: every `bptt` tokens the state is carried on, but its gradient is cut.
+        # Departure: the authors' code re-encodes and updates for each chunk, and never cuts.
+        bptt = self.config.bptt or actions.shape[1]
+
+        if self.config.feed == "record":  # no step waits for attention, so nn.LSTM takes them all
+
+            def run_layer(i: int, x: Tensor) -> Tensor:
+                carried, outputs = (state.hidden[:, 0, i][None], state.cell[:, 0, i][None]), []
+                for chunk in x.split(bptt, dim=1):
+                    output, (h, c) = self.layers[i](chunk, tuple(s.contiguous() for s in carried))
+                    carried = h.detach(), c.detach()
+                    outputs.append(output)
+                return torch.cat(outputs, dim=1)
+
+            output, log_attention = attend(self.stack(inputs, run_layer), told)
+            return Attended(self.dropout(output), log_attention)
+
+        advance, steps = self.stepper(), []
+        for t, x in enumerate(inputs.split(1, dim=1)):
+            if t and t % bptt == 0:
+                state = State(*(part.detach() for part in state))
+            d, state = advance(x, state)
+            output, log_attention = attend(d, told and Told(*(p[:, t : t + 1] for p in told)))
+            state = state._replace(output=self.dropout(output))
+            steps.append((state.output, log_attention))
+        return Attended(*(torch.cat(parts, dim=1) for parts in zip(*steps, strict=True)))
+
+    # Departure: the paper has no copying; the authors' code, like Wiseman et al. 2017, has
+    #     p(word w)            = p(switch = generate) * softmax(W output)_w
+    #     p(copy ij in form f) = p(switch = f)        * alpha'_ij
+    # Extension: a second form spells the number out. With one form this softmax is their sigmoid.
+    # `log_probs` scores every action, for search. `loss` scores just the right ones, for speed.
+
+    def log_probs(self, attended: Attended) -> Tensor:
+        """(B, Q, V + R * C * F)"""
+        switch = self.switch(attended.output).float().log_softmax(dim=-1)  # (B, Q, 1 + F)
+        words = self.generator(attended.output).float().log_softmax(dim=-1)  # (B, Q, V)
+        copies = attended.log_attention.unsqueeze(-1) + switch[:, :, None, 1:]  # (B, Q, R * C, F)
+        return torch.cat([words + switch[..., :1], copies.flatten(2)], dim=-1)
+
+    def loss(self, attended: Attended, actions: Tensor) -> Tensor:
+        """Eq. 13:  L_lm = -sum_t log p(y_t | y_<t), for actions (B, T, M). The mean over games.
+
+        Departure: the printed equation lacks the log.
+        """
+        action = actions[..., 0]
+        generated, copied = (action != PAD) & (action < self.words), action >= self.words  # (B, T)
+        position = torch.where(copied, 1 + (action - self.words) % self.forms, 0)
+        switch = self.switch(attended.output).float().log_softmax(dim=-1)
+        log_switch = switch.gather(-1, position.unsqueeze(-1)).squeeze(-1)[generated | copied]
+
+        logits = self.generator(attended.output[generated]).float()  # (generated tokens, V)
+        log_words = -F.cross_entropy(logits, action[generated], reduction="sum")
+
+        # Where several cells hold the token, any will do: their probabilities add.
+        cells = attended.log_attention.gather(-1, self.cell_of(actions).clamp(min=0))  # (B, T, M)
+        log_cells = torch.where(actions != PAD, cells, NEVER)[copied].logsumexp(dim=-1)
+        return -(log_switch.sum() + log_words + log_cells.sum()) / len(actions)

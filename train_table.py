@@ -1,0 +1,80 @@
+"""Train the model of Li et al. 2021 to summarise box scores.
+
+python train_table.py                    a toy, in under a minute, with no network
+python train_table.py --data rotowire    the real thing, in under an hour on two cores
+"""
+
+from pathlib import Path
+
+from d2t import cli
+from d2t.config import add_flags, with_flags
+from d2t.table_config import PRESETS, TableConfig
+
+
+def main() -> None:
+    parser = cli.Parser(description=__doc__)
+    parser.add_argument("--data", help="toy (the default), rotowire, or a path; see docs/data.md")
+    parser.add_argument("--preset", choices=PRESETS, help="default: tiny for the toy, else small")
+    parser.add_argument("--out", type=Path, metavar="RUN", help="default: a new folder in runs/")
+    parser.add_argument("--resume", action="store_true", help="continue a run that was stopped")
+    parser.add_device()
+    parser.add_encoding()
+    add_flags(parser, TableConfig)
+    args = parser.parse_args()
+
+    data = args.data or "toy"
+    preset = args.preset or ("tiny" if data == "toy" else "small")
+    config = with_flags(PRESETS[preset], args)
+
+    # torch takes seconds to import, which --help and a mistyped flag should not wait for.
+    import torch
+
+    from d2t.bleu import bleu
+    from d2t.hardware import choose_device
+    from d2t.prose import detokenize
+    from d2t.runs import Run
+    from d2t.table_data import prepare
+    from d2t.table_model import TASK, TableModel
+    from d2t.table_splits import open_splits
+    from d2t.table_writing import write
+    from d2t.training import train
+
+    # 1. Find the run folder. A resumed run remembers its data and its settings.
+    device = choose_device(args.device)
+    run = Run.choose(args.out, f"{Path(data).name.split('.')[0]}-{preset}", args.resume)
+    resuming = args.resume and run.has("config.json")
+    if resuming:
+        data = args.data or run.about(TASK)["data"]["source"]
+        config = config if args.preset else with_flags(run.config(TASK, TableConfig), args, False)
+
+    # 2. Turn games into tensors: records on one side, words and copies on the other.
+    splits = open_splits(data, args.encoding, config.seed)
+    vocab, examples = prepare(splits, config)
+    fingerprint = splits.fingerprint("train", "valid")
+    if resuming:
+        run.check_resume(TASK, fingerprint, config)
+    else:
+        about = {"source": splits.source, "encoding": args.encoding, "fingerprint": fingerprint}
+        run.start(TASK, about, config, vocab.to_json())
+
+    # 3. Train on the joint loss of eq. 18.
+    torch.manual_seed(config.seed)
+    model = TableModel(vocab).to(device)
+    lengths = {split: [len(e.actions) for e in examples[split]] for split in examples}
+    train(model, examples, lengths, config, run)
+
+    # 4. Write about the validation games, which the model has not been trained on.
+    games = splits["valid"]
+    summaries = write(model, games)
+    score = bleu(summaries, [" ".join(game.summary) for game in games])[3]
+    run.write_json("scores.json", {"valid": {"bleu_4": score}})
+
+    home, visitors = (f"{team.name} {team.cells.get('TEAM-PTS', '')}" for team in games[0].teams)
+    print(f"Validation BLEU: {score:.2f}")
+    print(f"Game: {visitors} at {home}")
+    print(f"Summary: {detokenize(summaries[0])}")
+    print(f"Saved in {run.folder}")
+
+
+if __name__ == "__main__":
+    cli.run(main)
