@@ -8,7 +8,7 @@ from pathlib import Path
 
 from d2t import cli
 from d2t.config import add_flags, with_flags
-from d2t.table_config import PRESETS, TableConfig
+from d2t.table_config import PRESETS, TableConfig, default_preset
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
     args = parser.parse_args()
 
     data = args.data or "toy"
-    preset = args.preset or ("tiny" if data == "toy" else "small")
+    preset = args.preset or default_preset(data)
     config = with_flags(PRESETS[preset], args)
 
     # torch takes seconds to import, which --help and a mistyped flag should not wait for.
@@ -44,7 +44,8 @@ def main() -> None:
     run = Run.choose(args.out, f"{Path(data).name.split('.')[0]}-{preset}", args.resume)
     resuming = args.resume and run.has("config.json")
     if resuming:
-        data = args.data or run.about(TASK)["data"]["source"]
+        if not args.data:
+            data, args.encoding = (run.about(TASK)["data"][key] for key in ("source", "encoding"))
         config = config if args.preset else with_flags(run.config(TASK, TableConfig), args, False)
 
     # 2. Turn games into tensors: records on one side, words and copies on the other.

@@ -1,7 +1,7 @@
 """From examples to batches. An example is a NamedTuple of tensors in which zero means padding."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -33,6 +33,23 @@ def collate(examples: Sequence[Example], device: torch.device | str = "cpu") -> 
 def select(batch: Example, index: Any) -> Example:
     """Index every field of a batch alike."""
     return rebuild(batch, (field[index] for field in batch))
+
+
+def pack(examples: Sequence[tuple[Tensor, ...]]) -> list[tuple[Tensor, Tensor]]:
+    """Each field as one long tensor and a table of shapes: far quicker to save than many small."""
+    return [
+        (torch.cat([t.flatten() for t in field]), torch.tensor([t.shape for t in field]))
+        for field in zip(*examples, strict=True)
+    ]
+
+
+def unpack(packed: list[tuple[Tensor, Tensor]]) -> Iterator[tuple[Tensor, ...]]:
+    """The fields of each example again."""
+    fields = [
+        map(Tensor.view, flat.split(shapes.prod(dim=1).tolist()), shapes.tolist())
+        for flat, shapes in packed
+    ]
+    return zip(*fields, strict=True)
 
 
 def chunks(order: Sequence[int], size: int) -> list[list[int]]:

@@ -48,3 +48,15 @@ def from_counts(summed: np.ndarray) -> list[float]:
     # Precision alone would reward saying one safe word; the brevity penalty stands in for recall.
     brevity = np.exp(min(0, 1 - reference_length / max(totals[0], 1)))
     return (100 * brevity * precisions.cumprod() ** (1 / np.arange(1, ORDERS + 1))).tolist()
+
+
+def interval(rows: np.ndarray, resamples: int = 1000, seed: int = 0) -> list[float]:
+    """A 95% bootstrap interval for BLEU-4, from `counts` (Koehn 2004).
+
+    Score many corpora, each drawn from these texts with replacement. The spread shows how much
+    the score owes to the choice of test texts. It does not show the luck of a training seed.
+    """
+    rng, size = np.random.default_rng(seed), len(rows)
+    draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(resamples))
+    scores = [from_counts(times_drawn @ rows)[-1] for times_drawn in draws]
+    return np.percentile(scores, [2.5, 97.5]).tolist()

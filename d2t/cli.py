@@ -5,13 +5,16 @@ import io
 import logging
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from d2t.files import UserError
 
 
 class Parser(argparse.ArgumentParser):
     """argparse, without the screenful of usage before each error."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see {self.prog} --help")
@@ -39,9 +42,10 @@ def run(main: Callable[[], None]) -> NoReturn:
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         sys.exit(0)
     except (UserError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
-        print("error:", *str(message).splitlines(), file=sys.stderr)
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}; check the path"
+        print("error:", *message.splitlines(), file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -16,9 +16,7 @@ def option(
     default: Any, help: str, *, choices: tuple[str, ...] = (), low: float = 0, high: float = 2**31
 ) -> Any:
     """A config field. A number must lie in [low, high); a string must be one of `choices`."""
-    return field(
-        default=default, metadata={"help": help, "choices": choices, "range": (low, high)}
-    )
+    return field(default=default, metadata={"help": help, "choices": choices, "range": (low, high)})
 
 
 def flag(name: str) -> str:
@@ -65,10 +63,14 @@ Config = TypeVar("Config", bound=TrainConfig)
 LIMITS = ("epochs", "minutes", "max_steps")
 
 
-def add_flags(parser: argparse.ArgumentParser, config_class: type[TrainConfig]) -> None:
+def add_flags(
+    parser: argparse.ArgumentParser, config_class: type[TrainConfig], only: tuple[str, ...] = ()
+) -> None:
     """One flag a field. A flag that is not given stays out of the parsed arguments."""
-    group = parser.add_argument_group("settings (each overrides the preset)")
+    group = parser.add_argument_group("settings (each overrides the preset, or the run)")
     for setting in fields(config_class):
+        if only and setting.name not in only:
+            continue
         kind = (get_args(setting.type) or [setting.type])[0]  # `int | None` is parsed as int
         how: dict[str, Any]
         if kind is bool:

@@ -1,5 +1,6 @@
 """Reading users' files, and writing ours so that a crash never leaves half of one."""
 
+import contextlib
 import json
 import os
 import re
@@ -59,17 +60,38 @@ def json_values(text: str, name: object) -> Iterator[Any]:
         yield value
 
 
+def check_output(output: Path | None, *inputs: Path) -> None:
+    """Refuse, before the work starts, to write over a folder, an input, or a run's own files."""
+    if output is None or not output.exists():
+        return
+    if output.is_dir():
+        raise UserError(f"{output}: is a folder; give --output a file name")
+    for path in inputs:
+        in_run = (
+            output.suffix in (".pt", ".json", ".jsonl")
+            and output.resolve().parent == path.resolve()
+        )
+        if in_run or output.resolve() == path.resolve():
+            raise UserError(f"{output}: is an input of this command; give another --output")
+
+
 def write_atomic(path: Path, data: bytes | str) -> None:
     """Write beside the target, then rename: readers see the old file or the new, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    content = data.encode() if isinstance(data, str) else data
+    if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which must not be replaced
+        path.write_bytes(content)
+        return
+    path = path.resolve()  # write through a link, not over it
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            file.write(data.encode() if isinstance(data, str) else data)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())  # or a power cut could keep the name and lose the content
         draft.replace(path)
     except OSError as error:
         raise UserError(f"{path}: cannot be written ({error.strerror})") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()

@@ -1,7 +1,7 @@
 """English as people type it, and as the corpora tokenise it.
 
-    typed:      The Hawks (46-12) didn't trail.
-    tokenised:  The Hawks ( 46 - 12 ) did n't trail .
+typed:      The Hawks (46-12) didn't trail.
+tokenised:  The Hawks ( 46 - 12 ) did n't trail .
 """
 
 import re
@@ -18,6 +18,7 @@ TOKEN = re.compile(
 # Word processors curl quotes and stretch hyphens. One character for one, so that offsets hold.
 PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2012\u2013\u2212", "''\"\"-----")
 ABBREVIATION = re.compile(r"(?:[A-Z]\.)+[A-Z]|vs|St|Mr|No")
+LONGEST_SENTENCE = 150  # tokens; work on a sentence is quadratic, so a run-on text is cut up
 
 
 def scan(text: str) -> Iterator[re.Match[str]]:
@@ -42,6 +43,6 @@ def sentences(tokens: list[str]) -> Iterator[range]:
     start = 0
     for i, token in enumerate(tokens):
         ends = token in (".", "!", "?") and not ABBREVIATION.fullmatch(tokens[i - 1])
-        if ends or i + 1 == len(tokens):
+        if ends or i + 1 in (len(tokens), start + LONGEST_SENTENCE):
             yield range(start, i + 1)
             start = i + 1

@@ -17,8 +17,8 @@ from torch import Tensor, nn
 Step = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
-def lstm_step(lstm: nn.LSTM) -> Step:
-    """One step of a one-layer LSTM: (x (..., I), h (..., D), c (..., D)) -> the next h and c."""
+def lstm_step(lstm: nn.Module) -> Step:
+    """One step of a one-layer nn.LSTM: (x (..., I), h (..., D), c (..., D)) -> the next h and c."""
     w_x, w_h, b_x, b_h = lstm.parameters()
     times_w = times(torch.cat([w_x, w_h], dim=1).T)
     bias = b_x + b_h

@@ -20,17 +20,17 @@ Memory = TypeVar("Memory", bound=tuple[Tensor, ...])
 State = TypeVar("State", bound=tuple[Tensor, ...])
 
 
-def block_repeats(log_probs: Tensor, history: Tensor, n: int) -> None:
-    """Forbid, in place, each token that would complete an n-gram which the text already has.
+def penalise_repeats(log_probs: Tensor, history: Tensor, n: int, cost: float = math.inf) -> None:
+    """Charge a token, in place, for each time the text already has the n-gram it would complete.
 
-    log_probs: (B, K, V).  history: (B, K, T).
+    log_probs: (B, K, V).  history: (B, K, T).  An infinite cost forbids the token.
     """
     if history.shape[-1] < n:
         return
     grams = history.unfold(-1, n, 1)  # (B, K, T - n + 1, n)
     tail = history[..., history.shape[-1] - (n - 1) :]  # (B, K, n - 1)
     repeats = (grams[..., :-1] == tail.unsqueeze(-2)).all(dim=-1)  # (B, K, T - n + 1)
-    log_probs.scatter_add_(-1, grams[..., -1], log_probs.new_zeros(()).where(~repeats, -math.inf))
+    log_probs.scatter_add_(-1, grams[..., -1], log_probs.new_zeros(()).where(~repeats, -cost))
 
 
 @torch.no_grad()
@@ -61,7 +61,7 @@ def beam_search(
     for length in range(max_length + 1):
         log_probs, state = step(memory, state, history)
         if no_repeat:
-            block_repeats(log_probs, history, no_repeat)
+            penalise_repeats(log_probs, history, no_repeat)
 
         # Any beam might end here. That takes no place in the beam; we only remember the best.
         # One at `max_length`, or with nothing it may say, has to end, whatever the model thinks.

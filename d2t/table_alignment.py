@@ -43,9 +43,11 @@ def candidates(game: Game, read: list[Sentence]) -> Iterator[tuple[int, list[Cel
         # "He added 7 assists" names nobody, and nor does "They shot 45 percent".
         he = any(tokens[i].lower() in ("he", "his") for i in sentence.span)
         implied = [*(last_player if he else []), 0, 1]
-        elsewhere = next((i for i in sentence.span if OTHER_GAMES.fullmatch(tokens[i])), len(tokens))
+        shape = " ".join("#" if i in sentence.numbers else tokens[i].lower() for i in sentence.span)
+        cue = OTHER_GAMES.search(shape)
+        elsewhere = sentence.span.start + shape.count(" ", 0, cue.start() if cue else None)
         for i, value in sentence.numbers.items():
-            if i < elsewhere:
+            if i <= elsewhere:
                 rows = dict.fromkeys(nearest_first(sentence, i) + implied)
                 yield i, matches(game, rows, str(value))
         last_player = next((m.rows for m in sentence.mentions if m.rows[0] > 1), last_player)
@@ -91,7 +93,7 @@ class Cues:
         rates = dict.fromkeys((column for _, column in cells), 0.0)
         for context in self.contexts(shape, i):
             # A wider window says more but is seen less, so its rate leans on the narrower one's.
-            if seen := self.seen.get(context):
+            if (seen := self.seen.get(context, 0)) > 1:  # seen once, it may be this very number
                 for column, rate in rates.items():
                     matched = self.matched[context][column]
                     rates[column] = (matched + self.DOUBT * rate) / (seen + self.DOUBT)

@@ -47,6 +47,7 @@ class TableConfig(TrainConfig):
     min_length: int | None = option(150, "in tokens; unset, it follows the training summaries")
     max_length: int = option(850, "in tokens", low=1)
     no_repeat: int = option(0, "no n-gram of this length is written twice; 0 is off")
+    phrase_cost: float = option(0.0, "log-probability charged for each reuse of a word pair")
     copy_rules: bool = option(False, "copy only the likeliest number, and each number once")
 
     def __post_init__(self) -> None:
@@ -55,14 +56,16 @@ class TableConfig(TrainConfig):
             raise UserError(f"--width {self.width}: must be a multiple of --heads {self.heads}")
 
 
+DECODING = ("beam", "min_length", "max_length", "no_repeat", "phrase_cost", "copy_rules")
+
 PAPER = TableConfig(epochs=50, batch_size=5, optimizer="adagrad", learning_rate=0.15)
 
 SMALL = TableConfig(
-    epochs=12,
+    epochs=6,
     minutes=55,
     weight_decay=0.1,
     learning_rate=3e-3,
-    width=192,
+    width=256,
     feature_width=32,
     score_width=16,
     dropout=0.1,
@@ -82,11 +85,23 @@ SMALL = TableConfig(
     tie_embeddings=True,
     min_length=None,
     no_repeat=10,
+    phrase_cost=0.3,
     copy_rules=True,
 )
 
 TINY = replace(
-    SMALL, epochs=8, minutes=1.5, learning_rate=8e-3, width=64, feature_width=16, min_length=0
+    SMALL,
+    epochs=4,
+    minutes=1.5,
+    learning_rate=8e-3,
+    width=64,
+    feature_width=16,
+    min_length=0,
+    phrase_cost=0.0,
 )
 
 PRESETS = {"tiny": TINY, "small": SMALL, "paper": PAPER}
+
+
+def default_preset(data: str) -> str:
+    return "tiny" if data == "toy" else "small"

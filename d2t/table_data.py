@@ -21,6 +21,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from d2t.batching import pack, unpack
 from d2t.cache import cached, fingerprint
 from d2t.files import UserError
 from d2t.table_alignment import Cues, Token, align
@@ -116,7 +117,9 @@ class TableVocab:
             entities=Vocab.count(e.name if e.is_team or not hidden else HIDDEN for e in entities),
             player_columns=sorted({c for e in entities if not e.is_team for c in e.cells}),
             team_columns=sorted({c for e in entities if e.is_team for c in e.cells}),
-            spread={c: [float(np.mean(n)), float(np.std(n)) or 1.0] for c, n in numbers.items() if n},
+            spread={
+                c: [float(np.mean(n)), float(np.std(n)) or 1.0] for c, n in numbers.items() if n
+            },
             mean_length=sum(map(len, texts)) / len(texts),
             joins_names=joins_names,
         )
@@ -151,7 +154,9 @@ class TableVocab:
         """`game` must have been through `with_derived`. Without `text` there are no actions."""
         blank, rows = (0,) * (5 + self.forms), []
         for entity in game.entities:
-            row = [self.encode_cell(c, entity.cells.get(c, MISSING)) for c in self.columns_of(entity)]
+            row = [
+                self.encode_cell(c, entity.cells.get(c, MISSING)) for c in self.columns_of(entity)
+            ]
             rows.append(row + [blank] * (self.width - len(row)))
         grid = torch.from_numpy(np.array(rows, np.float32))  # (R, C, 5 + F)
 
@@ -222,22 +227,35 @@ def prepare(splits: Splits, config: TableConfig) -> tuple[TableVocab, dict[str, 
         read = {s: [read_sentences(g, g.summary) for g in games[s]] for s in games}
         cues = Cues(games["train"], read["train"]) if config.cued_alignment else None
         texts = {
-            s: [align(g, r, cues, config.spelled_copy) for g, r in zip(games[s], read[s], strict=True)]
+            s: [
+                align(g, r, cues, config.spelled_copy)
+                for g, r in zip(games[s], read[s], strict=True)
+            ]
             for s in games
         }
         pairs = zip(original["train"], games["train"], strict=True)
         joins = sum(a.summary != b.summary for a, b in pairs) > len(games["train"]) / 2
         vocab = TableVocab.build(games["train"], texts["train"], joins, config)
-        examples = {s: [tuple(e) for e in map(vocab.encode, games[s], texts[s])] for s in games}
+        examples = {s: pack(list(map(vocab.encode, games[s], texts[s]))) for s in games}
         return {"vocab": vocab.to_json(), "examples": examples}
 
     settings = ("min_count", "derived_records", "hide_names", "spelled_copy", "cued_alignment")
     key = fingerprint(
         [splits.fingerprint("train", "valid"), *(getattr(config, name) for name in settings)],
-        ["table_data", "table_alignment", "table_mentions", "table_splits", "table_games", "prose", "vocab"],
+        [
+            "table_data",
+            "table_alignment",
+            "table_mentions",
+            "table_splits",
+            "table_games",
+            "prose",
+            "vocab",
+        ],
     )
     saved = cached(f"tables-{key}", build)
-    examples = {s: [Example(*fields) for fields in rows] for s, rows in saved["examples"].items()}
+    examples = {
+        s: list(map(Example._make, unpack(packed))) for s, packed in saved["examples"].items()
+    }
     return TableVocab.from_json(saved["vocab"], config), examples
 
 

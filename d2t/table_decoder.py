@@ -260,8 +260,13 @@ class Decoder(nn.Module):
         switch = self.switch(attended.output).float().log_softmax(dim=-1)
         log_switch = switch.gather(-1, position.unsqueeze(-1)).squeeze(-1)[generated | copied]
 
-        logits = self.generator(attended.output[generated]).float()  # (generated tokens, V)
-        log_words = -F.cross_entropy(logits, action[generated], reduction="sum")
+        # Only the generated tokens need the vocabulary's softmax. Taken a few hundred at a time,
+        # its (tokens, V) scores stay in the CPU's cache.
+        pieces = attended.output[generated].split(512), action[generated].split(512)
+        log_words = -sum(
+            F.cross_entropy(self.generator(output).float(), words, reduction="sum")
+            for output, words in zip(*pieces, strict=True)
+        )
 
         # Where several cells hold the token, any will do: their probabilities add.
         cells = attended.log_attention.gather(-1, self.cell_of(actions).clamp(min=0))  # (B, T, M)

@@ -162,12 +162,18 @@ def _players(box: dict[str, Any], teams: list[Entity]) -> list[Entity]:
             cells["SECOND_NAME"] = rest or MISSING
         first, second = (cells.setdefault(column, MISSING) for column in NAME_COLUMNS[:2])
         cities.append(cells.pop("TEAM_CITY", MISSING).casefold())
-        players.append(Entity(_join(first, second) if name == MISSING else name, False, False, cells))
+        players.append(
+            Entity(_join(first, second) if name == MISSING else name, False, False, cells)
+        )
     if not players:
         raise ValueError("box_score has no players; see docs/data.md")
 
     home_city, visiting_city = (team.cells["TEAM-CITY"].casefold() for team in teams)
-    if home_city != visiting_city and len(set(cities)) == 2 and {home_city, visiting_city} & {*cities}:
+    if (
+        home_city != visiting_city
+        and len(set(cities)) == 2
+        and {home_city, visiting_city} & {*cities}
+    ):
         # One known city is enough: the other may be spelled "LA" here and "Los Angeles" there.
         sides = [c == home_city if home_city in cities else c != visiting_city for c in cities]
     else:
@@ -200,7 +206,16 @@ def _day(value: Any) -> date | None:
         return None
     # Only spellings that cannot be misread. 01/02/2017 is a different day in different countries.
     spelling = re.sub(r"[T ]\d\d:\d\d.*", "", text)
-    for form in ("%m_%d_%y", "%m_%d_%Y", "%Y-%m-%d", "%Y/%m/%d", "%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y"):
+    for form in (
+        "%m_%d_%y",
+        "%m_%d_%Y",
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%B %d, %Y",
+        "%b %d, %Y",
+        "%d %B %Y",
+        "%d %b %Y",
+    ):
         try:
             return datetime.strptime(spelling, form).date()
         except ValueError:

@@ -17,7 +17,9 @@ _SMALL = (
     "fifteen sixteen seventeen eighteen nineteen"
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-NUMBER_WORDS = dict(zip(f"{_SMALL} {_TENS}".split(), [*range(20), *range(20, 100, 10)], strict=True))
+NUMBER_WORDS = dict(
+    zip(f"{_SMALL} {_TENS}".split(), [*range(20), *range(20, 100, 10)], strict=True)
+)
 SPELLED = {str(number): word for word, number in NUMBER_WORDS.items()}
 
 NICKNAMES = {
@@ -33,8 +35,12 @@ NICKNAMES = {
     "Trail Blazers": ["Blazers"],
     "Philadelphia": ["Philly"],
 }
-# From one of these words to the end of its sentence, numbers are about other games.
-OTHER_GAMES = re.compile(r"averag\w*|last|past|next|previous|prior", re.IGNORECASE)
+# After one of these, numbers are about other games. # stands for a number. "Next" and "past"
+# need their noun: "was next with 16 points" and "cruised past the Nets" are about this game.
+OTHER_GAMES = re.compile(
+    r"averag\w*|previous|prior|(?:last|past|next) (?:#|few|couple|several|up|time|\w+day"
+    r"|(?:game|contest|outing|matchup|meeting|night|week|month|season|year)s?)"
+)
 LONGEST_NAME = 6  # tokens
 
 
@@ -60,10 +66,12 @@ def fold(name: str) -> str:
 
 
 def number_at(tokens: list[str], i: int) -> int | None:
-    """The whole number that token i states. The 3 of "three - point" names a shot, so it is none."""
+    """The integer that token i states. The 3 of "three - point" names a shot, and is none."""
     token = tokens[i]
     value = int(token) if token.isdecimal() and len(token) < 10 else NUMBER_WORDS.get(token.lower())
-    if value == 3 and re.match(r"(- )?(point|pointers?|pt)\b", " ".join(tokens[i + 1 : i + 3]), re.I):
+    if value == 3 and re.match(
+        r"(- )?(point|pointers?|pt)\b", " ".join(tokens[i + 1 : i + 3]), re.I
+    ):
         return None
     return value
 
@@ -130,8 +138,13 @@ def _pieces(
     """(start, end, folded spelling) of each piece of a name, such as "Trail Blazers"."""
     pieces, free = [], 0
     for start, token in enumerate(tokens):
-        if start < free or not fold(token) or (cased and token[0].islower()):
-            continue  # "magic" and "love" are words
+        if (
+            start < free
+            or not fold(token)
+            or (cased and token[0].islower())
+            or token in ("Jr", "Jr.")
+        ):
+            continue  # "magic" and "love" are words, and "Jr." is not J.R. Smith
         key, found = "", []
         for end, word in enumerate(tokens[start : start + LONGEST_NAME], start + 1):
             if not fold(word) and word not in (".", "-"):

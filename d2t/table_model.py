@@ -55,7 +55,11 @@ class TableModel(nn.Module):
 
 def load_model(run: Run, device: torch.device | str = "cpu") -> TableModel:
     """The best weights of a run, ready to write."""
-    config, vocab, weights = run.config(TASK, TableConfig), run.read_json("vocab.json"), run.load("best.pt")
+    config, vocab, weights = (
+        run.config(TASK, TableConfig),
+        run.read_json("vocab.json"),
+        run.load("best.pt"),
+    )
     try:
         model = TableModel(TableVocab.from_json(vocab, config))
         model.load_state_dict(weights)

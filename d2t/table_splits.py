@@ -78,7 +78,9 @@ def open_splits(data: str, encoding: str = "utf-8", seed: int = 0) -> Splits:
     source = data if data == "rotowire" else str(path.resolve())
 
     if path.is_dir():
-        found = [(str(p), read_text(p, encoding)) for p in sorted(path.iterdir()) if split_of(p.name)]
+        found = [
+            (str(p), read_text(p, encoding)) for p in sorted(path.iterdir()) if split_of(p.name)
+        ]
     elif {".tar", ".tgz", ".tbz2"} & {suffix.lower() for suffix in path.suffixes}:
         found = read_archive(path, encoding)
     else:
@@ -111,7 +113,11 @@ def read_archive(path: Path, encoding: str) -> list[tuple[str, str]]:
                 if inside.is_absolute() or ".." in inside.parts:
                     raise UserError(f"{path}: {member.name} points outside the archive; repack it")
                 check_size(size, f"{path}, unpacked")
-                if member.isfile() and split_of(inside.name) and (file := archive.extractfile(member)):
+                if (
+                    member.isfile()
+                    and split_of(inside.name)
+                    and (file := archive.extractfile(member))
+                ):
                     name = f"{path}/{inside}"
                     found.append((name, decode(file.read(), name, encoding)))
     except (tarfile.TarError, EOFError, OSError):

@@ -53,7 +53,11 @@ class Side:
         self.city, self.name, self.full = city, name, f"{city} {name}"
         self.players = [self.player(rng) for _ in range(rng.randint(4, 6))]
         self.pts, self.reb = (sum(p[column] for p in self.players) for column in ("PTS", "REB"))
-        cuts = [0, *(round(self.pts * (q + rng.uniform(-0.3, 0.3)) / 4) for q in (1, 2, 3)), self.pts]
+        cuts = [
+            0,
+            *(round(self.pts * (q + rng.uniform(-0.3, 0.3)) / 4) for q in (1, 2, 3)),
+            self.pts,
+        ]
         self.quarters = {f"TEAM-PTS_QTR{q}": cuts[q] - cuts[q - 1] for q in (1, 2, 3, 4)}
         self.first = cuts[1]
 
@@ -64,7 +68,8 @@ class Side:
         return {
             "PLAYER_NAME": f"{first} {second}", "FIRST_NAME": first, "SECOND_NAME": second,
             "TEAM_CITY": self.city, "FGA": attempts, "FGM": made,
-            "PTS": 2 * made + rng.randint(0, 7), "REB": rng.randint(2, 14), "AST": rng.randint(2, 11),
+            "PTS": 2 * made + rng.randint(0, 7),
+            "REB": rng.randint(2, 14), "AST": rng.randint(2, 11),
         }  # fmt: skip
 
     def line(self) -> dict[str, str]:

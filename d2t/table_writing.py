@@ -4,6 +4,7 @@ B games   K beams   R rows   C columns   F forms of a copy   V words
 """
 
 import math
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -12,16 +13,12 @@ from tqdm import tqdm
 from d2t.batching import chunks, collate
 from d2t.files import UserError
 from d2t.hardware import autocast, device_of
-from d2t.search import beam_search
+from d2t.search import beam_search, penalise_repeats
 from d2t.table_data import HIDDEN, Example, with_derived
 from d2t.table_decoder import Memory, State, Told
 from d2t.table_games import Game
 from d2t.table_model import TableModel
 from d2t.vocab import PAD, START, UNK
-
-# Beam search favours short texts, since every token costs probability. Unless the config says
-# otherwise, a summary must reach this share of the training summaries' mean length.
-LENGTH_SHARE = 0.95
 
 
 def broken_rules(memory: Memory, told: Told, log_attention: Tensor) -> Tensor:
@@ -46,16 +43,24 @@ def search(model: TableModel, batch: Example) -> list[list[int]]:
     """The best actions found for each game of a batch."""
     config, vocab, decoder = model.config, model.vocab, model.decoder
     advance = decoder.stepper()
+    bind = lru_cache(maxsize=1)(decoder.attention.bind)  # the memory changes as games finish
     unwritable = torch.tensor([PAD, UNK, START, vocab.words[HIDDEN]], device=batch.table.device)
 
     def step(memory: Memory, state: State, history: Tensor) -> tuple[Tensor, State]:
         remember = config.coverage or config.copy_rules
         told = decoder.recall(memory, history, slice(-1, None)) if remember else None
         d, state = advance(decoder.read(memory, history[..., -1], told), state)
-        attended = decoder.attention.bind(memory)(d, told)
+        attended = bind(memory)(d, told)
         # Departure: the authors' code adds up the probabilities of all the ways to write one
         # word. We search over actions, so that every copied token has one known source.
         log_probs = decoder.log_probs(attended).index_fill_(-1, unwritable, -math.inf)
+
+        if config.phrase_cost:
+            # Extension: the likeliest way to describe a player is the same for every player, so
+            # plain search writes one sentence eight times. Here a pair of words costs a little
+            # for each earlier use. Copies all look alike, so "7 boards" repeats "9 boards".
+            phrasing = history.masked_fill(history >= len(vocab.words), UNK)
+            penalise_repeats(log_probs, phrasing, 2, config.phrase_cost)
 
         barred = (memory.copy_word == PAD).unsqueeze(1)  # "N/A", or 57 spelled out
         if config.copy_rules and told is not None:
@@ -64,7 +69,9 @@ def search(model: TableModel, batch: Example) -> list[list[int]]:
         log_probs[..., len(vocab.words) :].masked_fill_(barred, -math.inf)
         return log_probs, state._replace(output=attended.output)
 
-    usual = round(LENGTH_SHARE * vocab.mean_length)
+    # Beam search favours short texts, since every token costs probability. Unless the config
+    # says otherwise, a summary must be as long as the training summaries are on average.
+    usual = round(vocab.mean_length)
     return beam_search(
         step,
         *decoder.start(batch, model.encoder(batch)),
@@ -91,7 +98,7 @@ def write(model: TableModel, games: list[Game], precision: str = "fp32") -> list
                     "model was trained on; add each column, with null where it is unknown"
                 )
 
-    summaries = []
+    summaries: list[str] = []
     with tqdm(total=len(games), desc="writing", unit="game", leave=False, delay=2) as bar:
         for indices in chunks(range(len(games)), 256 if device.type == "cuda" else 32):
             some = [games[i] for i in indices]

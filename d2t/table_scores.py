@@ -1,0 +1,89 @@
+"""Everything that `eval.py score` reports about game summaries: Tables 1 and 2 of Li et al."""
+
+import logging
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+
+from d2t import dld
+from d2t.batching import chunks, collate
+from d2t.hardware import device_of
+from d2t.pointer import sort_sets
+from d2t.prose import tokenize
+from d2t.table_data import summarised, with_derived
+from d2t.table_extractor import load_extractor
+from d2t.table_facts import FACT_SCORES, fact_scores
+from d2t.table_games import Game
+from d2t.table_model import TableModel
+from d2t.table_ranking import importance_sets, number_sets
+from d2t.table_splits import Splits
+from d2t.text_scores import Scores, merge, text_scores
+
+log = logging.getLogger(__name__)
+
+
+def summary_scores(
+    summaries: list[str], games: list[Game], teacher: Splits, device: torch.device
+) -> Scores:
+    """Table 1: the text metrics, and RG, CS and CO by the extractor trained on `teacher`."""
+    references = [game.summary for game in summarised(games)]
+    scores = text_scores(summaries, [" ".join(tokens) for tokens in references], interval=True)
+    if "train" not in teacher:
+        log.warning(
+            "RG, CS and CO are undefined: %s has no train split to teach the fact extractor; "
+            "borrow one with --extractor-data rotowire",
+            teacher.source,
+        )
+        return merge(scores, dict.fromkeys(FACT_SCORES))
+    extractor = load_extractor(teacher, device)
+    stated = extractor.extract(games, [tokenize(summary) for summary in summaries])
+    facts = fact_scores(stated, extractor.extract(games, references), games)
+    return merge(scores, facts, {"signature": extractor.signature})
+
+
+def order_scores(
+    orders: list[tuple[list[float], list[float]]],
+) -> tuple[float | None, float | None]:
+    """Accuracy and DLD of (predicted, true) orders. They list keys, so tied items are alike."""
+    if not orders:
+        log.warning("the ranking scores are undefined: the tables have no numbers to sort")
+        return None, None
+    right = sum(a == b for ours, true in orders for a, b in zip(ours, true, strict=True))
+    alike = sum(1.0 if ours == true else dld.similarity(ours, true) for ours, true in orders)
+    return 100 * right / sum(len(true) for _, true in orders), 100 * alike / len(orders)
+
+
+@torch.no_grad()
+def ranking_scores(model: TableModel, games: list[Game]) -> Scores:
+    """Table 2: how well the pointer networks sort, for each task that the model was trained on.
+
+    Departure: the paper's figures are teacher-forced, so one mistake cannot lead to another.
+    Those are `_forced` here; the plain names are for sorting unaided.
+    """
+    orders: dict[str, list[tuple[list[float], list[float]]]] = defaultdict(list)
+
+    def note(name: str, keys: Tensor, mask: Tensor, order: Tensor) -> None:
+        rows = keys.gather(1, order).tolist(), keys.tolist(), mask.sum(dim=1).tolist()
+        orders[name] += [(ours[:n], true[:n]) for ours, true, n in zip(*rows, strict=True)]
+
+    device, tasks = device_of(model.eval()), {"nr": model.nr, "ir": model.ir}
+    for indices in chunks(range(len(games)), 8):
+        some = [model.vocab.encode(with_derived(games[i], model.config)) for i in indices]
+        batch = collate(some, device)
+        encoded = model.encoder(batch)
+        groups = {
+            "nr": number_sets(batch, encoded.by_column),
+            "ir": importance_sets(batch, encoded.by_row),
+        }
+        for task, pointer in tasks.items():
+            for sets in groups[task]:
+                if pointer is not None and len(sets.game):
+                    items, keys, mask = sort_sets(sets.items, sets.keys, sets.mask)
+                    note(task, keys, mask, pointer.predict(items, mask))
+                    note(f"{task}_forced", keys, mask, pointer(items, mask).argmax(dim=-1))
+
+    scores: Scores = {}
+    for name in (task + how for task in tasks if tasks[task] for how in ("", "_forced")):
+        scores[f"{name}_accuracy"], scores[f"{name}_dld"] = order_scores(orders[name])
+    return scores
