@@ -57,6 +57,9 @@ class Corpus:
         # The references alone decide, so that every system is tokenised alike.
         gold = "".join(text for sample in samples for text in sample[1:])
         han = 0 if gold.isascii() else len(HAN.findall(gold))
+        # A token list looks like many references of one word, which no sentence has.
+        if " " not in gold and not han and all(len(s) > 2 and " " in s[0].strip() for s in samples):
+            raise ValueError("the references look like token lists; join each into a string")
         if han > len(gold) / 5:
             self.tokenisation = "character"
             self.texts = [list("".join(text.split())) for text in chain(*samples)]

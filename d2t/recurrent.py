@@ -62,6 +62,8 @@ class _NotedProduct(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None, None]:
         x, matrix = ctx.saved_tensors
+        if not ctx.notes:  # when this backward pass ends, drop its notes, used or not
+            torch.autograd.Variable._execution_engine.queue_callback(ctx.notes.clear)
         ctx.notes.append((x, dy))
         return dy @ matrix.mT, None, None
 
@@ -81,5 +83,4 @@ class _SumNotes(torch.autograd.Function):
             torch.cat(steps, dim=-2).flatten(ctx.batch_axes, -2)  # every use is a row
             for steps in zip(*ctx.notes, strict=True)
         )
-        ctx.notes.clear()
         return x.mT @ dy, None

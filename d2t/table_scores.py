@@ -80,8 +80,12 @@ def ranking_scores(model: TableModel, games: list[Game]) -> Scores:
             for sets in groups[task]:
                 if pointer is not None and len(sets.game):
                     items, keys, mask = sort_sets(sets.items, sets.keys, sets.mask)
-                    note(task, keys, mask, pointer.predict(items, mask))
-                    note(f"{task}_forced", keys, mask, pointer(items, mask).argmax(dim=-1))
+                    # argmax breaks ties to the left, which in a sorted set is the answer. Flipped,
+                    # a pointer that cannot tell two items apart gets no credit.
+                    last = items.shape[1] - 1
+                    note(task, keys, mask, last - pointer.predict(items.flip(1), mask.flip(1)))
+                    forced = last - pointer(items, mask).flip(-1).argmax(dim=-1)
+                    note(f"{task}_forced", keys, mask, forced)
 
     scores: Scores = {}
     for name in (task + how for task in tasks if tasks[task] for how in ("", "_forced")):

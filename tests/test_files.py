@@ -1,0 +1,145 @@
+"""Downloads, archives, the cache, atomic writes and run folders."""
+
+import http.server
+import io
+import json
+import os
+import tarfile
+import threading
+
+import pytest
+import torch
+from conftest import toy_games
+
+from d2t import table_splits
+from d2t.cache import cached, fingerprint
+from d2t.config import TrainConfig
+from d2t.download import Download, blob_id
+from d2t.files import UserError, read_lines, write_atomic
+from d2t.runs import FORMAT, Run
+from d2t.table_splits import SPLITS, open_splits
+
+
+def archive(folder="rotowire"):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:bz2") as tar:
+        for size, split in enumerate(SPLITS, 1):
+            data, member = (
+                json.dumps(toy_games(size)).encode(),
+                tarfile.TarInfo(f"{folder}/{split}.json"),
+            )
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A loopback server in place of RotoWire's. It serves `server.body`; None is an error."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if self.server.body else 404)
+            self.end_headers()
+            self.wfile.write(self.server.body or b"")
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        server.body = archive()
+        url = f"http://127.0.0.1:{server.server_port}/rotowire.tar.bz2"
+        monkeypatch.setattr(table_splits, "ROTOWIRE", Download(url, blob_id(server.body)))
+        monkeypatch.setenv("D2T_DATA", str(tmp_path))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield server
+        server.shutdown()
+
+
+def test_blob_id_is_gits():
+    assert blob_id(b"hello\n") == "ce013625030ba8dba906f756967f9e9ca394464a"
+
+
+def test_a_download_is_fetched_once(server):
+    assert [len(open_splits("rotowire")[split]) for split in SPLITS] == [1, 2, 3]
+    server.body = None
+    assert len(open_splits("rotowire")["test"]) == 3
+
+
+@pytest.mark.parametrize("body", [None, archive()[:-9], b"<html>Sign in</html>"], ids="abc")
+def test_a_bad_download_leaves_nothing_and_says_what_to_do(server, tmp_path, body):
+    server.body = body
+    with pytest.raises(UserError, match=r"download http.* put it at .*rotowire.tar.bz2"):
+        open_splits("rotowire")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("data", "message"), [(archive("../up"), "outside"), (archive()[:200], "not a whole")], ids="ab"
+)
+def test_a_bad_archive_is_refused(tmp_path, data, message):
+    (tmp_path / "games.tar.bz2").write_bytes(data)
+    with pytest.raises(UserError, match=message):
+        open_splits(str(tmp_path / "games.tar.bz2"))
+
+
+def test_the_cache_is_used_until_it_is_damaged(tmp_path, monkeypatch):
+    monkeypatch.setenv("D2T_CACHE", str(tmp_path))
+    assert [cached("entry", lambda n=n: n) for n in (1, 2)] == [1, 1]
+    stored = bytearray((tmp_path / "entry").read_bytes())
+    stored[100] ^= 1
+    (tmp_path / "entry").write_bytes(stored)
+    assert [cached("entry", lambda n=n: n) for n in (3, 4)] == [3, 3]
+    assert len({fingerprint([1]), fingerprint([2]), fingerprint([1], ["vocab"])}) == 3
+
+
+def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    write_atomic(tmp_path / "file", "old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(UserError, match="No space"):
+        write_atomic(tmp_path / "file", "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_lines_keep_their_places(tmp_path):
+    (tmp_path / "texts").write_bytes("\ufeffa\u2028b\r\n\r\nc\n".encode())
+    assert read_lines(tmp_path / "texts") == ["a\u2028b", "", "c"]
+    (tmp_path / "texts").write_bytes("利润".encode("gb18030"))
+    assert read_lines(tmp_path / "texts", "gb18030") == ["利润"]
+    with pytest.raises(UserError, match="--encoding"):
+        read_lines(tmp_path / "texts")
+
+
+def test_a_run_is_never_overwritten(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("toy", "toy-2"):
+        run = Run.choose(None, "toy", resume=False)
+        assert run.folder.name == name
+        run.start("table", {"source": "toy", "fingerprint": "f"}, TrainConfig(), {})
+    assert Run.choose(None, "toy", resume=True) == run
+    with pytest.raises(UserError, match="already in use"):
+        Run.choose(run.folder, "toy", resume=False)
+    with pytest.raises(UserError, match="already in use"):
+        run.start("table", {}, TrainConfig(), {})
+    with pytest.raises(UserError, match="other data"):
+        run.check_resume("table", "g", TrainConfig())
+    with pytest.raises(UserError, match="started with --seed 0"):
+        run.check_resume("table", "f", TrainConfig(seed=1))
+
+
+def test_a_run_from_a_later_version_is_refused(tmp_path):
+    Run(tmp_path).write_json("config.json", {"task": "table", "format": FORMAT + 1})
+    with pytest.raises(UserError, match="update d2t"):
+        Run(tmp_path).about("table")
+
+
+def test_a_checkpoint_cannot_run_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    torch.save(Trap(), tmp_path / "best.pt")
+    with pytest.raises(UserError, match="not a d2t checkpoint"):
+        Run(tmp_path).load("best.pt")
+    assert not (tmp_path / "sprung").exists()

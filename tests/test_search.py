@@ -1,0 +1,73 @@
+"""Beam search against trying every text."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import pytest
+import torch
+
+from d2t.search import beam_search, penalise_repeats
+from d2t.vocab import END, START
+
+WORDS = [4, 5, 6]
+
+
+class Memory(NamedTuple):
+    table: torch.Tensor  # (B, V, V, V)  log p(next | the last two tokens)
+
+
+class State(NamedTuple):
+    before_last: torch.Tensor  # (B, K)  kept in the state, so that it must follow its beam
+
+
+def step(memory, state, history):
+    inputs, last = torch.arange(len(history))[:, None], history[..., -1]
+    return memory.table[inputs, state.before_last, last], State(last)
+
+
+def random_tables(size):
+    scores = 2 * torch.randn(size, 7, 7, 7)
+    scores[..., :END] = -math.inf
+    return scores.log_softmax(dim=-1)
+
+
+def search(tables, **options):
+    return beam_search(step, Memory(tables), State(torch.full((len(tables), 1), START)), **options)
+
+
+def exhaustive(table, min_length, max_length, no_repeat):
+    def score(text):
+        grams = [text[i : i + no_repeat] for i in range(len(text) - no_repeat + 1)]
+        if no_repeat and len(set(grams)) < len(grams):
+            return -math.inf
+        path = [START, START, *text, END]
+        return sum(table[a][b][c] for a, b, c in zip(path, path[1:], path[2:], strict=False))
+
+    lengths = range(min_length, max_length + 1)
+    return list(max((t for n in lengths for t in itertools.product(WORDS, repeat=n)), key=score))
+
+
+@pytest.mark.parametrize(("min_length", "no_repeat"), [(0, 0), (3, 0), (5, 0), (4, 2), (3, 1)])
+def test_a_wide_enough_beam_finds_the_best_text(min_length, no_repeat):
+    tables = random_tables(20)
+    found = search(tables, width=3**5, min_length=min_length, max_length=5, no_repeat=no_repeat)
+    assert found == [exhaustive(table, min_length, 5, no_repeat) for table in tables.tolist()]
+
+
+def test_a_narrow_beam_ignores_its_batch_mates():
+    tables, options = random_tables(20), {"width": 2, "min_length": 2, "max_length": 9}
+    together = search(tables, **options)
+    assert together == [search(table[None], **options)[0] for table in tables]
+    assert len(set(map(len, together))) > 1  # so some finished while others went on
+
+
+def test_a_text_with_nothing_left_to_say_ends_early():
+    found = search(random_tables(1), width=2, min_length=8, max_length=9, no_repeat=1)
+    assert sorted(found[0]) == WORDS
+
+
+def test_a_repeat_is_charged_for_each_earlier_use():
+    log_probs = torch.zeros(1, 1, 7)
+    penalise_repeats(log_probs, torch.tensor([[[4, 5, 4, 6, 4, 5, 4]]]), n=2, cost=0.5)
+    assert log_probs.flatten().tolist() == [0, 0, 0, 0, 0, -1.0, -0.5]
