@@ -4,27 +4,12 @@ python train_table.py                    a toy, in under a minute, with no netwo
 python train_table.py --data rotowire    the real thing, in under an hour on two cores
 """
 
-from pathlib import Path
-
 from d2t import cli
-from d2t.config import add_flags, with_flags
-from d2t.table_config import PRESETS, TableConfig, default_preset
+from d2t.table_config import PRESETS
 
 
 def main() -> None:
-    parser = cli.Parser(description=__doc__)
-    parser.add_argument("--data", help="toy (the default), rotowire, or a path; see docs/data.md")
-    parser.add_argument("--preset", choices=PRESETS, help="default: tiny for the toy, else small")
-    parser.add_argument("--out", type=Path, metavar="RUN", help="default: a new folder in runs/")
-    parser.add_argument("--resume", action="store_true", help="continue a run that was stopped")
-    parser.add_device()
-    parser.add_encoding()
-    add_flags(parser, TableConfig)
-    args = parser.parse_args()
-
-    data = args.data or "toy"
-    preset = args.preset or default_preset(data)
-    config = with_flags(PRESETS[preset], args)
+    args = cli.training_arguments(__doc__, PRESETS, "rotowire")
 
     # torch takes seconds to import, which --help and a mistyped flag should not wait for.
     import torch
@@ -41,22 +26,13 @@ def main() -> None:
 
     # 1. Find the run folder. A resumed run remembers its data and its settings.
     device = choose_device(args.device)
-    run = Run.choose(args.out, f"{Path(data).name.split('.')[0]}-{preset}", args.resume)
-    resuming = args.resume and run.has("config.json")
-    if resuming:
-        if not args.data:
-            data, args.encoding = (run.about(TASK)["data"][key] for key in ("source", "encoding"))
-        config = config if args.preset else with_flags(run.config(TASK, TableConfig), args, False)
+    run, config = Run.for_training(TASK, args, PRESETS)
 
     # 2. Turn games into tensors: records on one side, words and copies on the other.
-    splits = open_splits(data, args.encoding, config.seed)
+    splits = open_splits(args.data, args.encoding, config.seed)
     vocab, examples = prepare(splits, config)
-    fingerprint = splits.fingerprint("train", "valid")
-    if resuming:
-        run.check_resume(TASK, fingerprint, config)
-    else:
-        about = {"source": splits.source, "encoding": args.encoding, "fingerprint": fingerprint}
-        run.start(TASK, about, config, vocab.to_json())
+    data = splits.source, args.encoding, splits.fingerprint("train", "valid")
+    run.begin(TASK, *data, config, vocab.to_json())
 
     # 3. Train on the joint loss of eq. 18.
     torch.manual_seed(config.seed)

@@ -55,13 +55,30 @@ class AdditiveScore(nn.Module):
         return self.out(pairs.tanh_()).squeeze(-1)
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, dropout: float = 0.0) -> Tensor:
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    causal: bool = False,
+    dropout: float = 0.0,
+) -> Tensor:
     """softmax(q . k / sqrt(D)) v.
 
     query: (..., Q, D).  key, value: (..., K, D).  mask: (..., Q, K).  Returns (..., Q, D).
+    causal, instead of a mask: the queries are the last Q positions, and each sees none after it.
     """
+    queries, keys = query.shape[-2], key.shape[-2]
+    if not dropout and (not causal or queries in (1, keys)):
+        # Nobody needs the weights, so PyTorch's kernel does what follows without storing them.
+        return F.scaled_dot_product_attention(
+            query, key, value, mask, is_causal=causal and queries > 1
+        )
+
     # Dot products of D terms have a spread of sqrt(D); unscaled, the softmax would start saturated.
     scores = query @ key.transpose(-1, -2) / math.sqrt(query.shape[-1])  # (..., Q, K)
+    if mask is None:
+        mask = torch.ones_like(scores, dtype=torch.bool).tril(keys - queries if causal else keys)
     return F.dropout(masked_softmax(scores, mask), dropout) @ value
 
 
@@ -77,9 +94,23 @@ class MultiHeadAttention(nn.Module):
 
     def forward(self, queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
         """queries: (B, Q, D).  keys: (B, K, D).  mask: (B, Q, K).  Returns (B, Q, D)."""
-        query, key, value = (
-            x.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (B, H, Q or K, D/H)
-            for x in (self.query(queries), self.key(keys), self.value(keys))
-        )
-        mixed = attend(query, key, value, mask.unsqueeze(1), self.dropout * self.training)
+        query, (key, value) = self.queries(queries), self.keys_and_values(keys)
+        return self.mix(query, key, value, mask)
+
+    # The three stages apart, for a caller that caches or rotates what passes between them.
+
+    def queries(self, x: Tensor) -> Tensor:
+        return self.split(self.query(x))
+
+    def keys_and_values(self, x: Tensor) -> list[Tensor]:
+        return [self.split(self.key(x)), self.split(self.value(x))]
+
+    def split(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (B, H, Q or K, D/H)
+
+    def mix(
+        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool = False
+    ) -> Tensor:
+        mask = None if mask is None else mask.unsqueeze(1)  # the same for every head
+        mixed = attend(query, key, value, mask, causal, self.dropout * self.training)
         return mixed.transpose(1, 2).flatten(2)  # (B, Q, D)

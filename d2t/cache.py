@@ -19,6 +19,10 @@ from d2t.files import UserError, write_atomic
 log = logging.getLogger(__name__)
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("D2T_CACHE") or Path.home() / ".cache" / "d2t")
+
+
 def fingerprint(inputs: Iterable[object], modules: Iterable[str] = ()) -> str:
     """A short hash of some values and of the source of the named d2t modules."""
     sources = [Path(__file__).with_name(f"{name}.py").read_text("utf-8") for name in modules]
@@ -38,7 +42,7 @@ def from_bytes(data: bytes) -> Any:
 
 def cached(name: str, build: Callable[[], Any]) -> Any:
     """Return the entry called `name`, from `build()` the first time."""
-    path = Path(os.environ.get("D2T_CACHE") or Path.home() / ".cache" / "d2t") / name
+    path = cache_folder() / name
     if path.is_file():
         stored = path.read_bytes()
         checksum, data = stored[:32], stored[32:]

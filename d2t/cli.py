@@ -4,9 +4,11 @@ import argparse
 import io
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NoReturn
 
+from d2t.config import TrainConfig, add_flags, default_preset, with_flags
 from d2t.files import UserError
 
 
@@ -29,6 +31,24 @@ class Parser(argparse.ArgumentParser):
             default="auto",
             help="auto (the default) is CUDA when present",
         )
+
+
+def training_arguments(
+    description: str, presets: Mapping[str, TrainConfig], real: str
+) -> argparse.Namespace:
+    """The flags of a training script. `real` names its paper's data set."""
+    parser = Parser(description=description)
+    parser.add_argument("--data", help=f"toy (the default), {real}, or a path; see docs/data.md")
+    parser.add_argument("--preset", choices=presets, help="default: tiny for the toy, else small")
+    parser.add_argument("--out", type=Path, metavar="RUN", help="default: a new folder in runs/")
+    parser.add_argument("--resume", action="store_true", help="continue a run that was stopped")
+    parser.add_device()
+    parser.add_encoding()
+    add_flags(parser, type(presets["paper"]))
+    args = parser.parse_args()
+    if not args.resume:  # a bad value is reported now, before torch has loaded
+        with_flags(presets[args.preset or default_preset(args.data or "toy")], args)
+    return args
 
 
 def run(main: Callable[[], None]) -> NoReturn:

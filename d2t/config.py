@@ -7,6 +7,7 @@ torch, so `--help` answers at once.
 import argparse
 import math
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from d2t.files import UserError
@@ -15,12 +16,17 @@ from d2t.files import UserError
 def option(
     default: Any, help: str, *, choices: tuple[str, ...] = (), low: float = 0, high: float = 2**31
 ) -> Any:
-    """A config field. A number must lie in [low, high); a string must be one of `choices`."""
+    """A config field. A number must lie in [low, high); a string is one of `choices`, or a path."""
     return field(default=default, metadata={"help": help, "choices": choices, "range": (low, high)})
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def absolute(name: str) -> str:
+    """A path that still holds from another working folder. Anything else is left as it is."""
+    return str(Path(name).resolve()) if name and Path(name).exists() else name
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class TrainConfig:
     def __post_init__(self) -> None:
         for setting in fields(self):
             value, (low, high) = getattr(self, setting.name), setting.metadata["range"]
-            if isinstance(value, str) and value not in setting.metadata["choices"]:
+            if setting.metadata["choices"] and value not in setting.metadata["choices"]:
                 choices = ", ".join(setting.metadata["choices"])
                 raise UserError(f"{flag(setting.name)} {value}: choose from {choices}")
             if isinstance(value, int | float) and not low <= value < high:
@@ -63,6 +69,10 @@ Config = TypeVar("Config", bound=TrainConfig)
 LIMITS = ("epochs", "minutes", "max_steps")
 
 
+def default_preset(data: str) -> str:
+    return "tiny" if data in ("toy", "toy-reports") else "small"
+
+
 def add_flags(
     parser: argparse.ArgumentParser, config_class: type[TrainConfig], only: tuple[str, ...] = ()
 ) -> None:
@@ -76,7 +86,8 @@ def add_flags(
         if kind is bool:
             how = {"action": argparse.BooleanOptionalAction}
         elif kind is str:
-            how = {"choices": setting.metadata["choices"]}
+            choices = setting.metadata["choices"]
+            how = {"choices": choices} if choices else {"type": absolute, "metavar": "PATH"}
         else:
             how = {"type": kind, "metavar": "N"}
         group.add_argument(

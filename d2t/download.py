@@ -8,7 +8,7 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
-from d2t.files import MAX_BYTES, UserError, write_atomic
+from d2t.files import UserError, write_atomic
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +21,18 @@ def data_folder() -> Path:
 def blob_id(data: bytes) -> str:
     """The checksum that git, and so GitHub, publishes for a file."""
     return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+
+
+def fetch_bytes(url: str, advice: str, optional: bool = False) -> bytes:
+    """The whole of what `url` serves. If it is `optional` and the server lacks it, nothing."""
+    log.info("downloading %s", url)
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            return response.read()
+    except (OSError, http.client.HTTPException) as error:
+        if optional and getattr(error, "code", None) in (403, 404):
+            return b""
+        raise UserError(f"the download failed ({error!r}); {advice}") from None
 
 
 @dataclass(frozen=True)
@@ -36,13 +48,8 @@ class Download:
                 raise UserError(f"{path}: not the published file; delete it and try again")
             return path
 
-        log.info("downloading %s", self.url)
         by_hand = f"download {self.url} yourself and put it at {path}"
-        try:
-            with urllib.request.urlopen(self.url, timeout=30) as response:
-                data = response.read(MAX_BYTES)
-        except (OSError, http.client.HTTPException) as error:
-            raise UserError(f"the download failed ({error}); {by_hand}") from None
+        data = fetch_bytes(self.url, by_hand)
         if blob_id(data) != self.blob_id:
             raise UserError(f"the download was cut short or altered; try again, or {by_hand}")
         write_atomic(path, data)

@@ -60,6 +60,14 @@ def json_values(text: str, name: object) -> Iterator[Any]:
         yield value
 
 
+def json_object(path: Path, encoding: str = "utf-8") -> dict[str, Any]:
+    """A file that holds one JSON object."""
+    value = next(json_values(read_text(path, encoding), path), None)
+    if not isinstance(value, dict):
+        raise UserError(f"{path}: does not hold a JSON object; is it the right file, and whole?")
+    return value
+
+
 def check_output(output: Path | None, *inputs: Path) -> None:
     """Refuse, before the work starts, to write over a folder, an input, or a run's own files."""
     if output is None or not output.exists():

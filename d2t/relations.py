@@ -6,19 +6,15 @@ take the maximum of each feature over the sentence, and score the labels from th
 B pairs   T words   D width   L labels
 """
 
-import math
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from d2t.attention import NEVER
-from d2t.batching import chunks, shuffled_batches
-from d2t.config import TrainConfig
+from d2t.batching import chunks
 from d2t.hardware import device_of
-from d2t.training import learning_rate, make_optimizer, update
 from d2t.vocab import PAD
 
 WORD_WIDTH, DISTANCE_WIDTH, WIDTH = 48, 16, 64
@@ -108,22 +104,6 @@ class Ensemble(nn.Module):
         """-log sum_{possible labels} p(label): we know only that one of them is meant."""
         log_probs = torch.stack([member(pairs) for member in self.members])  # (2, B, L)
         return {"loss": -log_probs.masked_fill(~pairs.labels, NEVER).logsumexp(dim=-1).mean()}
-
-    def fit(self, pairs: Pairs, config: TrainConfig) -> None:
-        """Train for config.max_steps updates."""
-        assert config.max_steps is not None
-        optimizer, lengths, device = make_optimizer(self, config), pairs.lengths(), device_of(self)
-        epochs = math.ceil(config.max_steps / math.ceil(len(lengths) / config.batch_size))
-        batches = [
-            b for e in range(epochs) for b in shuffled_batches(lengths, config.batch_size, str(e))
-        ]
-        self.train()
-        for step, indices in enumerate(
-            tqdm(batches[: config.max_steps], leave=False, mininterval=1)
-        ):
-            for group in optimizer.param_groups:
-                group["lr"] = learning_rate(config, step / config.max_steps, 1)
-            update(self, pairs.batch(indices, device), optimizer, config)
 
     @torch.no_grad()
     def predict(self, pairs: Pairs) -> list[int]:

@@ -6,43 +6,81 @@ best.pt       the weights with the lowest validation loss
 last.pt       the latest weights, with the optimiser and the position, for --resume
 log.jsonl     one line an epoch
 scores.json   the scores printed when training ended
+library.pt    a report run that borrows phrases: the training pairs
+bert.pt       a report run with --bert: that BERT
 """
 
 import itertools
 import json
 import pickle
+from argparse import Namespace
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from torch import nn
 
 from d2t.cache import from_bytes, to_bytes
-from d2t.config import Config, TrainConfig, flag
-from d2t.files import UserError, json_values, read_text, write_atomic
+from d2t.config import Config, TrainConfig, default_preset, flag, with_flags
+from d2t.files import UserError, json_object, write_atomic
 
 FORMAT = 1
+Model = TypeVar("Model", bound=nn.Module)
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
+    resuming: bool = False
 
     @classmethod
     def choose(cls, out: Path | None, name: str, resume: bool) -> "Run":
         """The folder for --out, or else runs/NAME, runs/NAME-2, ...: a free one, or the latest."""
         if out is None:
-            for number in itertools.count(1):
-                candidate = Path("runs", name if number == 1 else f"{name}-{number}")
-                if out is None or not resume or candidate.exists():
-                    out = candidate
-                if not candidate.exists():
+            out = Path("runs", name)
+            for number in itertools.count(2):
+                following = Path("runs", f"{name}-{number}")
+                if not (following if resume else out).exists():
                     break
+                out = following
         assert out is not None
-        if not resume and out.exists() and any(out.iterdir()):
-            raise UserError(f"{out}: already in use; add --resume, or choose another --out")
-        return cls(out)
+        resuming = resume and (out / "config.json").is_file()
+        if not resuming and out.exists() and any(out.iterdir()):
+            raise UserError(f"{out}: already in use; choose another --out, or --resume a run in it")
+        return cls(out, resuming)
 
-    def start(self, task: str, data: dict[str, str], config: TrainConfig, vocab: Any) -> None:
-        """Describe a new run. `data` holds the data's `source` and `fingerprint`."""
+    @classmethod
+    def for_training(
+        cls, task: str, args: Namespace, presets: Mapping[str, Config]
+    ) -> tuple["Run", Config]:
+        """The folder and the config that a script's flags ask for. Fills in `args.data`."""
+        data = args.data or "toy"
+        preset = args.preset or default_preset(data)
+        run = cls.choose(args.out, f"{task}-{Path(data).name.split('.')[0]}-{preset}", args.resume)
+        if run.resuming:
+            saved = run.about(task)["data"]
+            args.encoding = args.encoding if args.data else saved["encoding"]
+            args.data = args.data or saved["source"]
+            if not args.preset:
+                return run, with_flags(run.config(task, type(presets[preset])), args, new_run=False)
+        args.data = args.data or data
+        return run, with_flags(presets[preset], args)
+
+    def begin(
+        self,
+        task: str,
+        source: str,
+        encoding: str,
+        fingerprint: str,
+        config: TrainConfig,
+        vocab: Any,
+    ) -> None:
+        """Describe a new run, or check that a resumed one is still the same."""
+        if self.resuming:
+            self.check_resume(task, fingerprint, config)
+            return
+        data = {"source": source, "encoding": encoding, "fingerprint": fingerprint}
         self.folder.mkdir(parents=True, exist_ok=True)
         try:  # of two commands that chose this folder at the same moment, only one gets it
             (self.folder / "vocab.json").touch(exist_ok=False)
@@ -52,12 +90,16 @@ class Run:
         about = {"format": FORMAT, "task": task, "data": data, "config": asdict(config)}
         self.write_json("config.json", about)
 
+    def task(self) -> str:
+        """Which paper's model this is a run of."""
+        if not self.has("config.json"):
+            raise UserError(f"{self.folder}: not a run; give the folder that training printed")
+        return str(self.read_json("config.json").get("task"))
+
     def about(self, task: str) -> dict[str, Any]:
         """The content of config.json, checked to be a run of this task that we can read."""
-        if not (self.folder / "config.json").is_file():
-            raise UserError(f"{self.folder}: not a run; give the folder that training printed")
-        about = self.read_json("config.json")
-        if about.get("task") != task or not isinstance(about.get("format"), int):
+        about = self.read_json("config.json") if self.task() == task else {}
+        if not isinstance(about.get("format"), int):
             raise UserError(f"{self.folder}: not a {task} run; give the folder of one")
         if about["format"] > FORMAT:
             raise UserError(f"{self.folder}: saved in format {about['format']}; update d2t")
@@ -86,11 +128,7 @@ class Run:
         write_atomic(self.folder / name, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
 
     def read_json(self, name: str) -> dict[str, Any]:
-        path = self.folder / name
-        value = next(json_values(read_text(path), path), None)
-        if not isinstance(value, dict):
-            raise UserError(f"{path}: damaged; restore it from a copy, or train again")
-        return value
+        return json_object(self.folder / name)
 
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()
@@ -106,3 +144,15 @@ class Run:
             return from_bytes(path.read_bytes())
         except (RuntimeError, ValueError, EOFError, pickle.UnpicklingError):
             raise UserError(f"{path}: damaged, or not a d2t checkpoint; restore it") from None
+
+    def best(self, build: Callable[[dict[str, Any]], Model]) -> Model:
+        """The model that `build` makes from the vocabulary, with the best weights, ready to use."""
+        vocab, weights = self.read_json("vocab.json"), self.load("best.pt")
+        try:
+            model = build(vocab)
+            model.load_state_dict(weights)
+        except (KeyError, TypeError, RuntimeError):
+            raise UserError(
+                f"{self.folder}: its files are not all of one run; restore them"
+            ) from None
+        return model.eval()

@@ -1,7 +1,8 @@
-"""Beam search, for any decoder, on many inputs at once.
+"""Two ways to get a text out of any decoder, on many inputs at once.
 
-Keep the K likeliest prefixes; extend each by every token; keep the K likeliest again. A text's
-score is the sum of its tokens' log-probabilities, with no length penalty.
+Beam search keeps the K likeliest prefixes, extends each by every token, and keeps the K likeliest
+again. A text's score is the sum of its tokens' log-probabilities, with no length penalty. It
+suits texts that their input all but decides. Sampling suits those that could go many ways.
 
 B inputs   K beams   V choices at a step   T tokens so far
 """
@@ -23,7 +24,7 @@ State = TypeVar("State", bound=tuple[Tensor, ...])
 def penalise_repeats(log_probs: Tensor, history: Tensor, n: int, cost: float = math.inf) -> None:
     """Charge a token, in place, for each time the text already has the n-gram it would complete.
 
-    log_probs: (B, K, V).  history: (B, K, T).  An infinite cost forbids the token.
+    log_probs: (..., V).  history: (..., T).  An infinite cost forbids the token.
     """
     if history.shape[-1] < n:
         return
@@ -91,4 +92,49 @@ def beam_search(
             memory, state = select(memory, going), select(state, going)
             history, scores = history[going], scores[going]
             inputs, best_scores = inputs[going], best_scores[going]
+    return texts
+
+
+@torch.no_grad()
+def sample(
+    step: Callable[[Tensor], Tensor],
+    keep: Callable[[Tensor], None],
+    luck: Tensor,
+    *,
+    temperature: float = 1.0,
+    top_k: int = 20,
+    min_length: int = 0,
+    no_repeat: int = 0,
+    phrase_cost: float = 0.0,
+) -> list[list[int]]:
+    """One text for each input, without START and END, each token drawn from the likeliest few.
+
+    step(history (B, T)) returns log-probabilities (B, V). keep(mask (B,)) drops finished inputs.
+    luck: (B, max_length), uniform on [0, 1). With its own dice, a text ignores its batch-mates.
+    phrase_cost: charged for each earlier use of the pair of tokens that a token would complete.
+    """
+    history = torch.full((len(luck), 1), START, device=luck.device)
+    inputs, texts = torch.arange(len(luck), device=luck.device), [list[int]() for _ in luck]
+    for length in range(luck.shape[1]):
+        log_probs = step(history)
+        log_probs[:, : END + (length < min_length)] = -math.inf  # the special tokens
+        if no_repeat:
+            penalise_repeats(log_probs, history, no_repeat)
+        if phrase_cost:
+            penalise_repeats(log_probs, history, 2, phrase_cost)
+
+        top, tokens = log_probs.topk(min(top_k, log_probs.shape[1]))
+        # Lay the probabilities end to end from 0 to 1, and see where the luck falls.
+        ends = (top / temperature).softmax(dim=-1).cumsum(dim=-1)
+        choice = (ends < luck[inputs, length, None] * ends[:, -1:]).sum(dim=-1, keepdim=True)
+        history = torch.cat([history, tokens.gather(1, choice)], dim=1)
+
+        done = (history[:, -1] == END) | (length + 1 == luck.shape[1])
+        if done.any():
+            for i, text in zip(inputs[done].tolist(), history[done, 1:].tolist(), strict=True):
+                texts[i] = [token for token in text if token != END]
+            if done.all():
+                break
+            history, inputs = history[~done], inputs[~done]
+            keep(~done)
     return texts

@@ -101,7 +101,3 @@ TINY = replace(
 )
 
 PRESETS = {"tiny": TINY, "small": SMALL, "paper": PAPER}
-
-
-def default_preset(data: str) -> str:
-    return "tiny" if data == "toy" else "small"

@@ -26,6 +26,7 @@ from d2t.table_facts import Fact, type_of
 from d2t.table_games import Entity, Game
 from d2t.table_mentions import read_sentences
 from d2t.table_splits import Splits
+from d2t.training import fit
 from d2t.vocab import Vocab
 
 log = logging.getLogger(__name__)
@@ -136,7 +137,8 @@ def train_extractor(games: list[Game], device: torch.device) -> dict[str, Any]:
             weight_decay=0.05,
             precision="fp32",
         )
-        extractor.model.fit(extractor.encode(found, labels), config)
+        pairs = extractor.encode(found, labels)
+        fit(extractor.model, lambda some: pairs.batch(some, device), pairs.lengths(), config)
     weights = extractor.model.state_dict()
     return {"words": words.tokens, "types": types, "league": league, "weights": weights}
 

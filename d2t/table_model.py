@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from d2t.batching import select
-from d2t.files import UserError
 from d2t.pointer import PointerNetwork
 from d2t.runs import Run
 from d2t.table_config import TableConfig
@@ -55,14 +54,5 @@ class TableModel(nn.Module):
 
 def load_model(run: Run, device: torch.device | str = "cpu") -> TableModel:
     """The best weights of a run, ready to write."""
-    config, vocab, weights = (
-        run.config(TASK, TableConfig),
-        run.read_json("vocab.json"),
-        run.load("best.pt"),
-    )
-    try:
-        model = TableModel(TableVocab.from_json(vocab, config))
-        model.load_state_dict(weights)
-    except (KeyError, TypeError, RuntimeError):
-        raise UserError(f"{run.folder}: its files are not all from one run; restore them") from None
-    return model.to(device).eval()
+    config = run.config(TASK, TableConfig)
+    return run.best(lambda vocab: TableModel(TableVocab.from_json(vocab, config))).to(device)

@@ -1,18 +1,16 @@
 """From a data set's name or path to its training, validation and test games."""
 
 import hashlib
-import random
 import tarfile
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from d2t.download import Download, data_folder
 from d2t.files import UserError, check_size, decode, read_text
+from d2t.splitting import SPLIT_NAMES, SPLITS, divide
 from d2t.table_games import Game, parse_games
 from d2t.table_toy import toy_split
 
-SPLITS = ("train", "valid", "test")
-SPLIT_NAMES = {name: name for name in SPLITS} | dict.fromkeys(["dev", "val", "validation"], "valid")
 ROTOWIRE = Download(
     "https://raw.githubusercontent.com/harvardnlp/boxscore-data/"
     "1d9c8873b43c90200a285d8e135c19d88c603320/rotowire.tar.bz2",
@@ -38,18 +36,9 @@ class Splits:
         if split not in self.parsed:
             name, text = self.files.get(split) or self.files["all"]
             games = parse_games(text, name)
-            self.parsed |= {split: games} if split in self.files else self.divide(games)
+            lone = split not in self.files
+            self.parsed |= divide(games, identity, self.seed, name) if lone else {split: games}
         return self.parsed[split]
-
-    def divide(self, games: list[Game]) -> dict[str, list[Game]]:
-        """80/10/10 at random. Summaries of one game stay together, or the scores would flatter."""
-        keys = list(dict.fromkeys(map(identity, games)))
-        if len(keys) < 3:
-            raise UserError(f"{self.source}: needs at least 3 different games, to be split in 3")
-        random.Random(self.seed).shuffle(keys)
-        tenth = max(1, len(keys) // 10)
-        held_out = {key: SPLITS[1 + i // tenth] for i, key in enumerate(keys[: 2 * tenth])}
-        return {s: [g for g in games if held_out.get(identity(g), "train") == s] for s in SPLITS}
 
     def fingerprint(self, *splits: str) -> str:
         """A hash of the content of these splits."""

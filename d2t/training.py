@@ -13,9 +13,10 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import chain, count, islice
 from typing import Any
 
 import torch
@@ -77,7 +78,7 @@ def learning_rate(config: TrainConfig, progress: float, epoch: int) -> float:
 
 
 def update(
-    model: nn.Module, batch: Example, optimizer: torch.optim.Optimizer, config: TrainConfig
+    model: nn.Module, batch: Any, optimizer: torch.optim.Optimizer, config: TrainConfig
 ) -> dict[str, float]:
     """One step of gradient descent. Returns the loss terms."""
     with autocast(device_of(model), config.precision):
@@ -89,6 +90,21 @@ def update(
     require_finite(values | {"gradient": norm.item()})  # before it can reach the weights
     optimizer.step()
     return values
+
+
+def fit(
+    model: nn.Module, batch_of: Callable[[list[int]], Any], lengths: list[int], config: TrainConfig
+) -> None:
+    """Train a small helper for config.max_steps updates, with no run folder and no validation."""
+    assert config.max_steps is not None
+    optimizer, steps = make_optimizer(model.train(), config), config.max_steps
+    epochs = (shuffled_batches(lengths, config.batch_size, str(epoch)) for epoch in count())
+    batches = islice(chain.from_iterable(epochs), steps)
+    for step, indices in enumerate(tqdm(batches, total=steps, leave=False, mininterval=1, delay=2)):
+        for group in optimizer.param_groups:
+            group["lr"] = learning_rate(config, step / steps, 1)
+        update(model, batch_of(indices), optimizer, config)
+    model.eval()
 
 
 def require_finite(values: dict[str, float]) -> None:

@@ -29,13 +29,13 @@ def test_the_demo_gets_the_winner_and_the_score_right(demo):
     )
     assert re.search(rf"{winner} [a-z ]+ {loser},? {high}-{low}", game[5])
     assert float(re.search(r"Validation BLEU: (\S+)", done.stdout)[1]) > 40 and "ETA" in done.stderr
-    saved = {path.name for path in (folder / "runs" / "toy-tiny").iterdir()}
+    saved = {path.name for path in (folder / "runs" / "table-toy-tiny").iterdir()}
     assert saved == {"config.json", "vocab.json", "best.pt", "last.pt", "log.jsonl", "scores.json"}
 
 
 def test_generate_tells_the_truth_about_new_games(demo):
     done = script(
-        "eval.py", "generate", "--run", "runs/toy-tiny", "--input", "games.json", cwd=demo[0]
+        "eval.py", "generate", "--run", "runs/table-toy-tiny", "--input", "games.json", cwd=demo[0]
     )
     games, texts = map(parse_game, toy_games(20, seed=99)), done.stdout.splitlines()
     verdicts = [c.correct for pair in zip(games, texts, strict=True) for c in check_summary(*pair)]
@@ -45,7 +45,7 @@ def test_generate_tells_the_truth_about_new_games(demo):
 def test_a_run_and_its_saved_output_score_alike(demo):
     common = ["score", "--split", "test", "--json"]
     of_run = script(
-        "eval.py", *common, "--run", "runs/toy-tiny", "--output", "out.txt", cwd=demo[0]
+        "eval.py", *common, "--run", "runs/table-toy-tiny", "--output", "out.txt", cwd=demo[0]
     )
     of_file = script("eval.py", *common, "--hyp", "out.txt", "--data", "toy", cwd=demo[0])
     of_run, of_file = json.loads(of_run.stdout), json.loads(of_file.stdout)
@@ -56,9 +56,9 @@ def test_a_run_and_its_saved_output_score_alike(demo):
 
 def test_resuming_a_finished_run_changes_nothing(demo):
     folder, first = demo
-    before = (folder / "runs/toy-tiny/last.pt").read_bytes()
+    before = (folder / "runs/table-toy-tiny/last.pt").read_bytes()
     assert script("train_table.py", "--resume", cwd=folder).stdout == first.stdout
-    assert (folder / "runs/toy-tiny/last.pt").read_bytes() == before
+    assert (folder / "runs/table-toy-tiny/last.pt").read_bytes() == before
 
 
 def test_a_released_run_folder_still_opens(tmp_path):
@@ -94,7 +94,7 @@ def test_score_and_check_do_not_import_torch(tmp_path, raw_game):
         ("train_table.py --dropout 1.5", "--dropout 1.5: must be"),
         ("train_table.py --epochs many", "--epochs"),
         ("train_table.py --data nowhere", "nowhere: no such file"),
-        ("train_table.py --out runs/toy-tiny", "already in use"),
+        ("train_table.py --out runs/table-toy-tiny", "already in use"),
         ("train_table.py --resume --width 32", "started with --width 64"),
         ("eval.py", "required"),
         ("eval.py score --hyp two.txt", "one of --ref and --data"),
@@ -102,7 +102,10 @@ def test_score_and_check_do_not_import_torch(tmp_path, raw_game):
         ("eval.py score --hyp missing.txt --ref two.txt", "missing.txt: No such file"),
         ("eval.py check --input games.json --hyp two.txt", "there are 20 games"),
         ("eval.py generate --run runs --input games.json", "not a run"),
-        ("eval.py generate --run runs/toy-tiny --input games.json --output games.json", "an input"),
+        (
+            "eval.py generate --run runs/table-toy-tiny --input games.json --output games.json",
+            "an input",
+        ),
     ],
 )
 def test_a_mistake_is_one_line_and_status_2(demo, command, message):

@@ -116,12 +116,12 @@ def test_a_run_is_never_overwritten(tmp_path, monkeypatch):
     for name in ("toy", "toy-2"):
         run = Run.choose(None, "toy", resume=False)
         assert run.folder.name == name
-        run.start("table", {"source": "toy", "fingerprint": "f"}, TrainConfig(), {})
-    assert Run.choose(None, "toy", resume=True) == run
+        run.begin("table", "toy", "utf-8", "f", TrainConfig(), {})
+    assert Run.choose(None, "toy", resume=True) == Run(run.folder, resuming=True)
     with pytest.raises(UserError, match="already in use"):
         Run.choose(run.folder, "toy", resume=False)
     with pytest.raises(UserError, match="already in use"):
-        run.start("table", {}, TrainConfig(), {})
+        run.begin("table", "toy", "utf-8", "f", TrainConfig(), {})
     with pytest.raises(UserError, match="other data"):
         run.check_resume("table", "g", TrainConfig())
     with pytest.raises(UserError, match="started with --seed 0"):

@@ -1,0 +1,89 @@
+"""Predicting a token from how the same phrase went on in some other texts.
+
+If the last n tokens written also stand in a source, what followed there is a good guess. For
+each group of sources g and each n from 0 to ORDERS - 1, that gives an n-gram model:
+
+    p_gn(y_t) = W_g(y_t-n .. y_t) / W_g(y_t-n .. y_t-1)
+
+where W_g counts a phrase in the group's texts, each text with its own weight. These models have
+no parameters, so they cost nothing to train. A network need only learn when to trust which.
+
+B texts   T tokens of a text   S source tokens   G groups   N = ORDERS   V vocabulary
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+ORDERS = 5
+
+
+class Sources(NamedTuple):
+    """One text's sources, end to end, each between START and END. Every field is (S,) or (B, S)."""
+
+    tokens: Tensor
+    group: Tensor
+    weight: Tensor
+
+
+def phrase_counts(text: Tensor, sources: Sources, groups: int) -> Tensor:
+    """[t, g, n] = W_g of the n tokens that end at text[t], for n = 0..N.  (T, G, N + 1)
+
+    This serves training, where the whole text is known. `Continuations` serves writing.
+    """
+    own, (tokens, group, weight) = text.numpy().astype(np.int64), (x.numpy() for x in sources)
+    counts = np.zeros((len(own), groups, ORDERS + 1), np.float32)
+    counts[:, :, 0] = np.bincount(group, weight, groups)
+    base = int(max(own.max(), tokens.max())) + 1
+
+    # Number the text's distinct n-grams. An n-gram is an (n-1)-gram's number and one more token.
+    # A source position can match on n tokens only if the one before it matched on n - 1, so
+    # `ends`, the positions still worth looking at, soon becomes short.
+    own_gram = np.zeros(len(own), np.int64)
+    ends, source_gram = np.arange(len(tokens)), np.zeros(len(tokens), np.int64)
+    for n in range(1, min(ORDERS, len(own)) + 1):
+        distinct, own_gram = np.unique(own_gram * base + own[n - 1 :], return_inverse=True)
+        keys = source_gram * base + tokens[ends]
+        source_gram = distinct.searchsorted(keys).clip(max=len(distinct) - 1)
+        found = distinct[source_gram] == keys
+        ends, source_gram = ends[found], source_gram[found]
+        totals = np.bincount(
+            source_gram * groups + group[ends], weight[ends], len(distinct) * groups
+        )
+        counts[n - 1 :, :, n] = totals.reshape(-1, groups)[own_gram]
+        room = ends + 1 < len(tokens)
+        own_gram, ends, source_gram = own_gram[:-1], ends[room] + 1, source_gram[room]
+    return torch.from_numpy(counts)
+
+
+class Continuations:
+    """The same models, for a batch of texts that grow a token at a time."""
+
+    def __init__(self, sources: Sources, groups: int) -> None:
+        self.groups, self.tokens, self.weight = groups, sources.tokens.long(), sources.weight
+        self.first_slot = sources.group.long() * ORDERS
+        # For each source position, how many tokens just before it match the end of the text.
+        self.matched = torch.zeros_like(self.tokens)  # (B, S)
+
+    def advance(self, token: Tensor) -> Tensor:
+        """Note each text's latest token, (B,). Returns the denominators W_g, (B, G, N)."""
+        longer = (self.matched + 1).clamp_(max=ORDERS - 1) * (self.tokens == token.unsqueeze(1))
+        self.matched = F.pad(longer[:, :-1], (1, 0))
+        exactly = self.weight.new_zeros(len(token), self.groups * ORDERS)
+        exactly.scatter_add_(1, self.first_slot + self.matched, self.weight)
+        # A position that matches on 3 tokens also matches on 2, 1 and 0.
+        return exactly.unflatten(1, (self.groups, ORDERS)).flip(2).cumsum(2).flip(2)
+
+    def add_to(self, probabilities: Tensor, trust: Tensor, totals: Tensor) -> None:
+        """probabilities (B, V) += sum_gn trust_gn p_gn.  `totals` is what `advance` returned."""
+        per_weight = (trust / totals.clamp(min=1e-30)).cumsum(2).flatten(1)  # (B, G * N)
+        share = per_weight.gather(1, self.first_slot + self.matched) * self.weight  # (B, S)
+        probabilities.scatter_add_(1, self.tokens, share)
+
+    def keep(self, texts: Tensor) -> None:
+        """Forget all but these texts."""
+        self.tokens, self.weight = self.tokens[texts], self.weight[texts]
+        self.first_slot, self.matched = self.first_slot[texts], self.matched[texts]

@@ -1,0 +1,129 @@
+"""The report generator: Yan & Zhu, eq. 9 and 10, and what we add to its last step.
+
+In the paper a Transformer decoder attends to z alone, and a softmax picks the next token.
+
+Extension: z is a few dozen noisy numbers, through which no name or figure of the news can
+pass. So the decoder may also attend to the news, and its next token is a mixture of experts:
+
+    p(y) = gate_0 softmax(h W^R)_y                    the paper's
+         + gate_1 sum_{j: news_j = y} attention_j     copied from the news (See et al. 2017)
+         + sum_gn gate_gn p_gn(y)                     how the phrase goes on elsewhere (`phrases`)
+
+B texts   T steps   K vectors in z   S news tokens   D width   V vocabulary
+G groups of sources   N n-gram orders
+"""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from d2t.attention import masked_log_softmax, masked_softmax
+from d2t.phrases import ORDERS
+from d2t.report_config import ReportConfig
+from d2t.report_library import GROUPS
+from d2t.transformer import KeyValueCache, Transformer
+from d2t.vocab import PAD
+
+TINY = 1e-20  # keeps log(0) finite
+
+
+class News(NamedTuple):
+    tokens: Tensor  # (B, S)
+    vectors: Tensor  # (B, S, D)
+
+
+def stack(config: ReportConfig, layers: int, decoder: bool) -> Transformer:
+    positions = "rotary" if config.rotary else "sinusoid"
+    size = config.width, config.heads, layers, config.dropout
+    return Transformer(*size, decoder=decoder, pre_norm=config.pre_norm, positions=positions)
+
+
+class Generator(nn.Module):
+    def __init__(self, tokens: int, config: ReportConfig) -> None:
+        super().__init__()
+        self.config, width = config, config.width
+        self.embedding, self.scale = nn.Embedding(tokens, width), 1.0
+        self.project = nn.Linear(width, tokens)  # W^R
+        if config.tie_embeddings:  # output weights must start small, so as inputs they are scaled
+            self.embedding.weight, self.scale = self.project.weight, width**0.5
+        self.from_latent = nn.Linear(config.latent_size, width)
+        self.decoder = stack(config, config.layers, decoder=True)
+        self.copy_query = nn.Linear(width, width) if config.news_layers else None
+        phrases = GROUPS * ORDERS if config.neighbours else 0
+        experts = 1 + bool(config.news_layers) + phrases
+        self.gate = (
+            nn.Sequential(nn.Linear(width + phrases, 64), nn.GELU(), nn.Linear(64, experts))
+            if experts > 1
+            else None
+        )
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        return self.embedding(tokens) * self.scale  # w_t of eq. 9
+
+    def memory(self, z: Tensor, news: News) -> tuple[Tensor, Tensor]:
+        """What eq. 10 attends to, (B, K or K + S, D), and its mask."""
+        vectors, mask = self.from_latent(z), z.new_ones(z.shape[:2], dtype=torch.bool)
+        if not self.config.news_layers:
+            return vectors, mask
+        return torch.cat([vectors, news.vectors], dim=1), torch.cat(
+            [mask, news.tokens != PAD], dim=1
+        )
+
+    def forward(
+        self,
+        previous: Tensor,
+        memory: Tensor,
+        mask: Tensor,
+        cache: list[KeyValueCache] | None = None,
+    ) -> Tensor:
+        """Eq. 9 and 10: the state h'_t after each previous token.  (B, T) -> (B, T, D)"""
+        x = self.embed(previous)
+        if self.config.latent_input:
+            # Extension: a decoder can do without z, and soon learns to look away from it
+            # (posterior collapse). Added to every input as well, z cannot be overlooked.
+            x = x + memory[:, : self.config.latent_vectors].mean(dim=1, keepdim=True)
+        return self.decoder(x, mask, memory, cache)
+
+    def log_gates(self, states: Tensor, totals: Tensor | None) -> Tensor:
+        """How far to trust each expert.  totals: (B, T, G, N), how often each context occurs."""
+        always = states.new_ones(
+            *states.shape[:2], 1 + (self.copy_query is not None), dtype=torch.bool
+        )
+        if self.gate is None:
+            return torch.zeros_like(always, dtype=torch.float)
+        if totals is None:
+            return masked_log_softmax(self.gate(states), always)
+        # A context seen often, or in a very similar report, is good evidence. One unseen is none.
+        evidence = (100 * totals.flatten(2)).log1p() / 4
+        scores = self.gate(torch.cat([states, evidence], dim=-1))
+        return masked_log_softmax(scores, torch.cat([always, totals.flatten(2) > 0], dim=-1))
+
+    def copy_attention(self, states: Tensor, news: News) -> Tensor:
+        """(B, T, S)"""
+        assert self.copy_query is not None
+        scores = self.copy_query(states) @ news.vectors.mT / states.shape[-1] ** 0.5
+        return masked_softmax(scores.float(), (news.tokens != PAD).unsqueeze(1))
+
+    def cross_entropy(self, states: Tensor, news: News, report: Tensor, counts: Tensor) -> Tensor:
+        """-sum_t log p(y_t) for each report, (B,). `report` and `counts` start at START."""
+        target = report[:, 1:]
+        real = target != PAD  # (B, T)
+        # A few hundred tokens at a time, the (tokens, V) scores stay in the CPU's cache.
+        pieces = zip(states[real].split(512), target[real].split(512), strict=True)
+        losses = [F.cross_entropy(self.project(h).float(), y, reduction="none") for h, y in pieces]
+        experts = [
+            losses[0].new_zeros(target.shape).masked_scatter(real, -torch.cat(losses)).unsqueeze(-1)
+        ]
+
+        if self.copy_query is not None:
+            same = news.tokens.unsqueeze(1) == target.unsqueeze(2)  # (B, T, S)
+            copied = (self.copy_attention(states, news) * same).sum(dim=-1, keepdim=True)
+            experts.append((copied + TINY).log())
+        totals = None
+        if self.config.neighbours:
+            totals, continued = counts[:, :-1, :, :-1].float(), counts[:, 1:, :, 1:].float()
+            experts.append((continued / (totals + TINY) + TINY).log().flatten(2))
+        log_p = (self.log_gates(states, totals) + torch.cat(experts, dim=-1)).logsumexp(dim=-1)
+        return -(log_p * real).sum(dim=1)

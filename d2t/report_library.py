@@ -1,0 +1,57 @@
+"""The training pairs, kept with a run as a library to borrow phrases from.
+
+Extension: a few thousand reports are too few for a network to learn what analysts say about
+each company and industry. But the reports on the most similar news hold just that. They become
+the sources of `phrases`, in three groups: the news itself, the closest reports, and the rest.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from d2t.phrases import Sources
+from d2t.report_splits import Pair
+from d2t.retrieval import Index
+from d2t.subwords import Subwords
+from d2t.vocab import END, START
+
+GROUPS = 3
+CLOSEST = 2  # reports in the second group
+
+
+def bracketed(tokens: Subwords, text: str) -> Tensor:
+    return torch.tensor([START, *tokens.encode(text), END], device="cpu")
+
+
+class Library:
+    def __init__(self, pairs: list[Pair]) -> None:
+        self.pairs = pairs
+        self.encoded: dict[int, Tensor] = {}
+
+    @cached_property
+    def index(self) -> Index:
+        return Index([pair.news for pair in self.pairs])
+
+    def nearest_report(self, news: str) -> str:
+        """The floor that a model must beat: the report of the most similar news, unchanged."""
+        return self.pairs[int(self.index.similarities(news).argmax())].report
+
+    def sources(self, news: str, tokens: Subwords, count: int, own_report: str = "") -> Sources:
+        """The news and `count` reports. A training pair must name its own, to have it left out."""
+        similarity = self.index.similarities(news)
+        ranked = (int(i) for i in np.argsort(-similarity, kind="stable"))
+        texts, weights = [bracketed(tokens, news)], [1.0]
+        for i in ranked:
+            if len(texts) > count:
+                break
+            if self.pairs[i].report != own_report:
+                if i not in self.encoded:
+                    self.encoded[i] = bracketed(tokens, self.pairs[i].report)
+                texts.append(self.encoded[i])
+                weights.append(float(similarity[i]) ** 2)
+        sizes = [len(text) for text in texts]
+        groups = [(k > 0) + (k > CLOSEST) for k in range(len(texts))]
+        per_token = np.repeat(groups, sizes), np.repeat(np.array(weights, np.float32), sizes)
+        return Sources(torch.cat(texts), *map(torch.from_numpy, per_token))

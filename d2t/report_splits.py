@@ -1,0 +1,95 @@
+"""Reading pairs of news and report, and news alone."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from d2t.download import Download, data_folder
+from d2t.files import UserError, read_lines, read_text
+from d2t.report_toy import toy_csv
+from d2t.sheets import find_header, read_rows
+from d2t.splitting import SPLIT_NAMES, SPLITS, divide
+
+TOY = "toy-reports"  # plain "toy" is the table toy, except to train_report.py
+NEWS_REPORTS = Download(
+    "https://raw.githubusercontent.com/papersharing/news-and-reports-dataset/"
+    "e3a152d1d227987b3c254b1e187383359cf293db/news_reports_dataset.csv",
+    "02948b81c66bb1687f175658f4c670b449141598",
+)
+MAX_CHARACTERS = 20_000  # in one text; attention is quadratic in its length
+WIDE = "\u3000-\u303f\u3400-\u9fff\uff00-\uffef"  # Chinese, and its punctuation
+
+
+class Pair(NamedTuple):
+    news: str
+    report: str
+
+
+@dataclass
+class Pairs:
+    """A data set: `pairs["valid"]` is a list of pairs."""
+
+    source: str  # a name or an absolute path, which `open_pairs` would accept again
+    splits: dict[str, list[Pair]]
+
+    def __getitem__(self, split: str) -> list[Pair]:
+        if not self.splits[split]:
+            raise UserError(f"{self.source}: no row has {split} in its split column; add some")
+        return self.splits[split]
+
+    def fingerprint(self, *splits: str) -> str:
+        """A hash of the content of these splits."""
+        return hashlib.sha256(repr([self.splits[s] for s in splits]).encode()).hexdigest()[:16]
+
+
+def is_report_data(data: str) -> bool:
+    return data in (TOY, "news-reports") or Path(data).suffix.lower() in (".csv", ".tsv")
+
+
+def tidy(text: str, place: str) -> str:
+    """One line. Chinese needs no spaces, and those in "2007 年" are left over from typesetting."""
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(f"{place}: a text of {len(text)} characters; the limit is {MAX_CHARACTERS}")
+    return re.sub(f"(?<=[{WIDE}]) | (?=[{WIDE}])", "", " ".join(text.split()))
+
+
+def open_pairs(data: str, encoding: str = "utf-8", seed: int = 0) -> Pairs:
+    """`data` is toy-reports, news-reports, or a CSV with `news` and `reports` columns."""
+    if data in ("toy", TOY):
+        name, source, text = TOY, TOY, toy_csv()
+    elif data == "news-reports":
+        # A copy that the user has put there, perhaps saved again, is taken as it is.
+        path = data_folder() / "news_reports_dataset.csv"
+        path = path if path.exists() else NEWS_REPORTS.fetch()
+        name, source, text = str(path), data, read_text(path, encoding)
+    else:
+        name, source, text = data, str(Path(data).resolve()), read_text(Path(data), encoding)
+
+    rows = read_rows(text, name, ["news", "reports"])
+    pairs = [Pair(tidy(row["news"], place), tidy(row["reports"], place)) for place, row in rows]
+    if "split" not in rows[0][1]:
+        return Pairs(source, divide(pairs, lambda pair: pair.news, seed, name))
+    splits: dict[str, list[Pair]] = {split: [] for split in SPLITS}
+    for (place, row), pair in zip(rows, pairs, strict=True):
+        if row["split"].lower() not in SPLIT_NAMES:
+            raise UserError(
+                f"{place}: its split is {row['split'][:20]!r}; use train, valid or test"
+            )
+        splits[SPLIT_NAMES[row["split"].lower()]].append(pair)
+    return Pairs(source, splits)
+
+
+def read_news(path: Path, encoding: str = "utf-8") -> list[str]:
+    """A CSV with a `news` column, or one item a line."""
+    text = read_text(path, encoding)
+    if is_report_data(str(path)) or find_header(text.partition("\n")[0], ["news"]):
+        return [tidy(row["news"], place) for place, row in read_rows(text, path, ["news"])]
+    if path.suffix.lower() in (".json", ".jsonl"):
+        raise UserError(f"{path}: this run writes from news; give a CSV, or one item a line")
+    lines = enumerate(read_lines(path, encoding), 1)
+    news = [tidy(line, f"{path}, line {number}") for number, line in lines if line.strip()]
+    if not news:
+        raise UserError(f"{path}: holds no news; give one item a line")
+    return news

@@ -1,0 +1,74 @@
+"""The parts of a variational autoencoder (Kingma and Welling 2013), as Yan & Zhu use them.
+
+An encoder gives not a vector but a Gaussian over vectors, z. Sampling from it makes outputs
+vary; a KL divergence pulls two such Gaussians together.
+
+B inputs   N items in an input   K vectors in z   D width   Z the size of each vector of z
+"""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from d2t.attention import attend
+
+LOG_VARIANCE_BOUND = 8.0
+
+
+class Gaussian(NamedTuple):
+    """Fully factorised: every feature has its own mean and variance."""
+
+    mean: Tensor
+    log_variance: Tensor
+
+    def sample(self, noise: Tensor | None = None) -> Tensor:
+        """Reparameterisation:  z = mean + sigma * noise, with noise ~ N(0, 1).
+
+        The chance is all in `noise`, so the gradient can flow to the mean and the variance.
+        """
+        noise = torch.randn_like(self.mean) if noise is None else noise
+        return self.mean + (self.log_variance / 2).exp() * noise
+
+
+def gaussian_kl(q: Gaussian, p: Gaussian) -> Tensor:
+    """KL[q || p] for each feature:  (log(v_p / v_q) + (v_q + (m_q - m_p)^2) / v_p - 1) / 2."""
+    log_ratio = q.log_variance - p.log_variance
+    return (log_ratio.exp() - log_ratio + (q.mean - p.mean) ** 2 / p.log_variance.exp() - 1) / 2
+
+
+def bernoulli_kl(q_logits: Tensor, p_logits: Tensor) -> Tensor:
+    """KL[q || p] for each coin:  q log(q / p) + (1 - q) log((1 - q) / (1 - p))."""
+    heads, tails = (
+        (sign * q_logits).sigmoid()
+        * (F.logsigmoid(sign * q_logits) - F.logsigmoid(sign * p_logits))
+        for sign in (1, -1)
+    )
+    return heads + tails
+
+
+def active_units(means: Tensor) -> int:
+    """How many features of z vary from input to input (Burda et al. 2016). 0 is a collapse."""
+    return int((means.flatten(1).var(dim=0, correction=0) > 0.01).sum())
+
+
+class GaussianEncoder(nn.Module):
+    """From a set of any size to a Gaussian over K vectors: appendix A.1's MLP, after pooling."""
+
+    def __init__(self, width: int, vectors: int, size: int) -> None:
+        super().__init__()
+        # Departure: the paper's z is attended to in eq. 10, and attention over one vector is a
+        # constant. So z is K vectors, each pooled from the input by a learned query of its own.
+        self.queries = nn.Parameter(torch.randn(vectors, width))
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, 2 * size)
+        )
+
+    def forward(self, items: Tensor, mask: Tensor) -> Gaussian:
+        """items: (B, N, D).  mask: (B, N).  The mean and log-variance are (B, K, Z)."""
+        queries = self.queries.to(items.dtype).expand(len(items), -1, -1)
+        pooled = attend(queries, items, items, mask.unsqueeze(1))  # (B, K, D)
+        mean, raw = self.mlp(pooled).float().chunk(2, dim=-1)
+        # Left unbounded, a log-variance sooner or later overflows in exp() and gives NaN.
+        return Gaussian(mean, LOG_VARIANCE_BOUND * torch.tanh(raw / LOG_VARIANCE_BOUND))

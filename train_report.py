@@ -1,0 +1,67 @@
+"""Train DeVTI (Yan & Zhu 2022) to draft an analyst's report from a piece of news.
+
+python train_report.py                        an English toy, in a minute, with no network
+python train_report.py --data news-reports    the paper's data
+"""
+
+from d2t import cli
+from d2t.report_config import PRESETS
+
+
+def main() -> None:
+    args = cli.training_arguments(__doc__, PRESETS, "news-reports")
+
+    # torch takes seconds to import, which --help and a mistyped flag should not wait for.
+    import torch
+
+    from d2t.bert import load_bert
+    from d2t.hardware import choose_device
+    from d2t.report_data import prepare
+    from d2t.report_labels import load_labeller
+    from d2t.report_model import DeVTI
+    from d2t.report_scores import latent_scores, report_scores
+    from d2t.report_splits import open_pairs
+    from d2t.report_writing import TASK, Writer, blank_figures
+    from d2t.runs import Run
+    from d2t.text_scores import merge, show
+    from d2t.training import train
+
+    # 1. Find the run folder. A resumed run remembers its data and its settings.
+    device = choose_device(args.device)
+    run, config = Run.for_training(TASK, args, PRESETS)
+    pairs = open_pairs(args.data, args.encoding, config.seed)
+
+    # 2. Label every text with its entities, relations and sentiment (appendix A.2), and tokenise.
+    bert = load_bert(config.bert).to(device) if config.bert else None
+    labeller = load_labeller(pairs, config, bert, device)
+    vocab, examples = (
+        prepare(pairs, config, labeller, bert) if config.model == "devti" else (None, {})
+    )
+    data = pairs.source, args.encoding, pairs.fingerprint("train", "valid")
+    run.begin(TASK, *data, config, vocab.to_json() if vocab else {})
+    if config.neighbours or config.model == "nearest":
+        run.save("library.pt", [tuple(pair) for pair in pairs["train"]])
+    if bert:
+        run.save("bert.pt", bert.saved())
+
+    # 3. Train on eq. 8, and see whether the latent came to carry anything.
+    latent = {}
+    if vocab:
+        torch.manual_seed(config.seed)
+        model = DeVTI(vocab).to(device)
+        lengths = {split: [len(e.report) for e in examples[split]] for split in examples}
+        train(model, examples, lengths, config, run)
+        latent = latent_scores(model, examples["valid"])
+
+    # 4. Draft reports for the validation news, and more than one for the first.
+    writer, news = Writer.load(run, device), [pair.news for pair in pairs["valid"]]
+    scores = merge(report_scores(writer.write(news), pairs["valid"], labeller), latent)
+    run.write_json("scores.json", {"valid": scores})
+    print(f"Validation scores:\n{show(scores)}\nNews: {news[0]}")
+    for draft in dict.fromkeys(writer.write(news[:1] * 3)):
+        print(f"Draft: {blank_figures(draft, news[0])}")
+    print(f"Saved in {run.folder}")
+
+
+if __name__ == "__main__":
+    cli.run(main)
