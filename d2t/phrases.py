@@ -1,14 +1,14 @@
 """Predicting a token from how the same phrase went on in some other texts.
 
 If the last n tokens written also stand in a source, what followed there is a good guess. For
-each group of sources g and each n from 0 to ORDERS - 1, that gives an n-gram model:
+each group of sources g and each n from 1 to N, that gives an n-gram model:
 
     p_gn(y_t) = W_g(y_t-n .. y_t) / W_g(y_t-n .. y_t-1)
 
 where W_g counts a phrase in the group's texts, each text with its own weight. These models have
 no parameters, so they cost nothing to train. A network need only learn when to trust which.
 
-B texts   T tokens of a text   S source tokens   G groups   N = ORDERS   V vocabulary
+B texts   T tokens of a text   S source tokens   G groups   N the longest context   V words
 """
 
 from typing import NamedTuple
@@ -17,8 +17,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-ORDERS = 5
 
 
 class Sources(NamedTuple):
@@ -29,14 +27,25 @@ class Sources(NamedTuple):
     weight: Tensor
 
 
-def phrase_counts(text: Tensor, sources: Sources, groups: int) -> Tensor:
-    """[t, g, n] = W_g of the n tokens that end at text[t], for n = 0..N.  (T, G, N + 1)
+def word_counts(sources: Sources, groups: int, words: int) -> Tensor:
+    """W_g of every single word, on a log scale from 0 to 255.  (..., S) -> (..., V, G) bytes"""
+    counts = sources.weight.new_zeros(*sources.weight.shape[:-1], words * groups)
+    counts.scatter_add_(-1, sources.tokens * groups + sources.group, sources.weight)
+    return (64 * evidence(counts)).round().clamp(max=255).byte().unflatten(-1, (words, groups))
+
+
+def evidence(counts: Tensor) -> Tensor:
+    """Weighted counts, which span many orders of magnitude, as numbers near 1 for a network."""
+    return (100 * counts).log1p() / 4
+
+
+def phrase_counts(text: Tensor, sources: Sources, groups: int, longest: int) -> Tensor:
+    """[t, g, n - 1] = W_g of the n tokens that end at text[t], for n = 1..N + 1.  (T, G, N + 1)
 
     This serves training, where the whole text is known. `Continuations` serves writing.
     """
     own, (tokens, group, weight) = text.numpy().astype(np.int64), (x.numpy() for x in sources)
-    counts = np.zeros((len(own), groups, ORDERS + 1), np.float32)
-    counts[:, :, 0] = np.bincount(group, weight, groups)
+    counts = np.zeros((len(own), groups, longest + 1), np.float32)
     base = int(max(own.max(), tokens.max())) + 1
 
     # Number the text's distinct n-grams. An n-gram is an (n-1)-gram's number and one more token.
@@ -44,7 +53,7 @@ def phrase_counts(text: Tensor, sources: Sources, groups: int) -> Tensor:
     # `ends`, the positions still worth looking at, soon becomes short.
     own_gram = np.zeros(len(own), np.int64)
     ends, source_gram = np.arange(len(tokens)), np.zeros(len(tokens), np.int64)
-    for n in range(1, min(ORDERS, len(own)) + 1):
+    for n in range(1, min(longest + 1, len(own)) + 1):
         distinct, own_gram = np.unique(own_gram * base + own[n - 1 :], return_inverse=True)
         keys = source_gram * base + tokens[ends]
         source_gram = distinct.searchsorted(keys).clip(max=len(distinct) - 1)
@@ -53,7 +62,7 @@ def phrase_counts(text: Tensor, sources: Sources, groups: int) -> Tensor:
         totals = np.bincount(
             source_gram * groups + group[ends], weight[ends], len(distinct) * groups
         )
-        counts[n - 1 :, :, n] = totals.reshape(-1, groups)[own_gram]
+        counts[n - 1 :, :, n - 1] = totals.reshape(-1, groups)[own_gram]
         room = ends + 1 < len(tokens)
         own_gram, ends, source_gram = own_gram[:-1], ends[room] + 1, source_gram[room]
     return torch.from_numpy(counts)
@@ -62,24 +71,24 @@ def phrase_counts(text: Tensor, sources: Sources, groups: int) -> Tensor:
 class Continuations:
     """The same models, for a batch of texts that grow a token at a time."""
 
-    def __init__(self, sources: Sources, groups: int) -> None:
+    def __init__(self, sources: Sources, groups: int, longest: int) -> None:
         self.groups, self.tokens, self.weight = groups, sources.tokens.long(), sources.weight
-        self.first_slot = sources.group.long() * ORDERS
+        self.longest, self.first_slot = longest, sources.group * (longest + 1)
         # For each source position, how many tokens just before it match the end of the text.
         self.matched = torch.zeros_like(self.tokens)  # (B, S)
 
     def advance(self, token: Tensor) -> Tensor:
         """Note each text's latest token, (B,). Returns the denominators W_g, (B, G, N)."""
-        longer = (self.matched + 1).clamp_(max=ORDERS - 1) * (self.tokens == token.unsqueeze(1))
+        longer = (self.matched + 1).clamp_(max=self.longest) * (self.tokens == token.unsqueeze(1))
         self.matched = F.pad(longer[:, :-1], (1, 0))
-        exactly = self.weight.new_zeros(len(token), self.groups * ORDERS)
+        exactly = self.weight.new_zeros(len(token), self.groups * (self.longest + 1))
         exactly.scatter_add_(1, self.first_slot + self.matched, self.weight)
-        # A position that matches on 3 tokens also matches on 2, 1 and 0.
-        return exactly.unflatten(1, (self.groups, ORDERS)).flip(2).cumsum(2).flip(2)
+        # A position that matches on 3 tokens also matches on 2 and on 1.
+        return exactly.unflatten(1, (self.groups, -1))[..., 1:].flip(2).cumsum(2).flip(2)
 
     def add_to(self, probabilities: Tensor, trust: Tensor, totals: Tensor) -> None:
         """probabilities (B, V) += sum_gn trust_gn p_gn.  `totals` is what `advance` returned."""
-        per_weight = (trust / totals.clamp(min=1e-30)).cumsum(2).flatten(1)  # (B, G * N)
+        per_weight = F.pad((trust / totals.clamp(min=1e-30)).cumsum(2), (1, 0)).flatten(1)
         share = per_weight.gather(1, self.first_slot + self.matched) * self.weight  # (B, S)
         probabilities.scatter_add_(1, self.tokens, share)
 

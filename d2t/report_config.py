@@ -40,6 +40,8 @@ class ReportConfig(TrainConfig):
     # Extensions.
     news_layers: int = option(0, "encode the news with this many layers; attend to and copy it")
     neighbours: int = option(0, "borrow phrases from the reports of this many similar news")
+    context: int = option(2, "borrow what followed the last 1 to N tokens there", low=1)
+    countdown: bool = option(False, "tell the generator how many tokens are left to write")
     pre_norm: bool = option(False, "layer norm before each step, not after")
     rotary: bool = option(False, "rotary positions in place of eq. 9's")
     tie_embeddings: bool = option(False, "one matrix embeds the tokens and scores them")
@@ -48,7 +50,7 @@ class ReportConfig(TrainConfig):
     # Decoding (not given).
     temperature: float = option(1.0, "below 1, likely tokens are favoured further", low=0.01)
     top_k: int = option(20, "sample from this many likeliest tokens", low=1)
-    min_length: int | None = option(0, "in tokens; unset, it follows the training reports")
+    length: int | None = option(None, "where the countdown starts; unset, the training mean", low=1)
     max_length: int = option(1000, "in tokens", low=1)
     no_repeat: int = option(0, "no n-gram of this length is written twice; 0 is off")
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a token pair")
@@ -59,7 +61,7 @@ class ReportConfig(TrainConfig):
             raise UserError(f"--width {self.width}: must be a multiple of twice --heads")
 
 
-DECODING = ("seed", "temperature", "top_k", "min_length", "max_length", "no_repeat", "phrase_cost")
+DECODING = ("seed", "temperature", "top_k", "length", "max_length", "no_repeat", "phrase_cost")
 
 PAPER = ReportConfig(epochs=100, batch_size=16, learning_rate=1e-5)
 
@@ -69,7 +71,7 @@ SMALL = ReportConfig(
     learning_rate=4e-3,
     weight_decay=0.1,
     width=128,
-    heads=4,
+    heads=2,
     layers=2,
     dropout=0.0,
     vocab_size=6000,
@@ -81,7 +83,7 @@ SMALL = ReportConfig(
     latent_input=True,
     share_batch=True,
     temperature=0.7,
-    min_length=None,
+    countdown=True,
     no_repeat=6,
     phrase_cost=0.5,
 )
@@ -99,7 +101,7 @@ TINY = replace(
     beta2=0.1,
     labels="S-E",
     neighbours=0,
-    min_length=0,
+    countdown=False,
     phrase_cost=0.0,
     no_repeat=0,
 )

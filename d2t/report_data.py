@@ -1,6 +1,6 @@
 """From pairs of news and report to tensors: tokens, topics and their graph (section 3.1).
 
-S news tokens   T report tokens   N topics   G groups of sources   W BERT's width
+S news tokens   T report tokens   N topics   V vocabulary   G groups of sources   W BERT's width
 """
 
 import logging
@@ -15,7 +15,7 @@ from tqdm import tqdm
 from d2t.batching import pack, unpack
 from d2t.bert import Bert
 from d2t.cache import cached, fingerprint
-from d2t.phrases import phrase_counts
+from d2t.phrases import phrase_counts, word_counts
 from d2t.report_config import ReportConfig
 from d2t.report_labels import Labeller, sentences_of
 from d2t.report_library import GROUPS, Library, bracketed
@@ -33,7 +33,8 @@ class Example(NamedTuple):
     news: Tensor  # (S,)  from START to END
     report: Tensor  # (T + 1,)  likewise
     topics: Tensor  # (N,)  True for each topic of the news or of the report: the paper's l
-    phrases: Tensor  # (T + 1, G, orders + 1)  see `phrase_counts`; empty without neighbours
+    words: Tensor  # (V, G)  see `word_counts`; empty without neighbours
+    phrases: Tensor  # (T + 1, G, context + 1)  see `phrase_counts`; likewise
     news_bert: Tensor  # (sentences, W)  empty without a BERT
     report_bert: Tensor  # (sentences, W)
 
@@ -117,12 +118,13 @@ def prepare(
 
         def encode(pair: Pair, topics: Tensor) -> Example:
             news, report = (bracketed(tokens, text) for text in pair)
-            phrases = torch.zeros(0, 0, 0)
+            words = phrases = torch.zeros(0, 0, 0)
             if config.neighbours:
                 sources = library.sources(pair.news, tokens, config.neighbours, pair.report)
-                phrases = phrase_counts(report, sources, GROUPS).bfloat16()
+                words = word_counts(sources, GROUPS, len(tokens))
+                phrases = phrase_counts(report, sources, GROUPS, config.context).bfloat16()
             return Example(
-                news, report, topics, phrases, *(sentence_vectors(bert, t) for t in pair)
+                news, report, topics, words, phrases, *(sentence_vectors(bert, t) for t in pair)
             )
 
         examples = {
@@ -141,7 +143,7 @@ def prepare(
 
     data, settings = (
         pairs.fingerprint(*splits),
-        ("labels", "topics", "vocab_size", "min_count", "neighbours"),
+        ("labels", "topics", "vocab_size", "min_count", "neighbours", "context"),
     )
     key = fingerprint(
         [data, labeller.signature, *(getattr(config, name) for name in settings)],

@@ -10,7 +10,7 @@ pass. So the decoder may also attend to the news, and its next token is a mixtur
          + sum_gn gate_gn p_gn(y)                     how the phrase goes on elsewhere (`phrases`)
 
 B texts   T steps   K vectors in z   S news tokens   D width   V vocabulary
-G groups of sources   N n-gram orders
+G groups of sources   N the longest context
 """
 
 from typing import NamedTuple
@@ -20,12 +20,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from d2t.attention import masked_log_softmax, masked_softmax
-from d2t.phrases import ORDERS
+from d2t.phrases import evidence
 from d2t.report_config import ReportConfig
+from d2t.report_data import Example
 from d2t.report_library import GROUPS
 from d2t.transformer import KeyValueCache, Transformer
 from d2t.vocab import PAD
 
+STAGES = 64  # of the countdown
 TINY = 1e-20  # keeps log(0) finite
 
 
@@ -49,9 +51,11 @@ class Generator(nn.Module):
         if config.tie_embeddings:  # output weights must start small, so as inputs they are scaled
             self.embedding.weight, self.scale = self.project.weight, width**0.5
         self.from_latent = nn.Linear(config.latent_size, width)
+        self.countdown = nn.Embedding(STAGES, width) if config.countdown else None
+        self.favour = nn.Parameter(torch.ones(GROUPS)) if config.neighbours else None
         self.decoder = stack(config, config.layers, decoder=True)
         self.copy_query = nn.Linear(width, width) if config.news_layers else None
-        phrases = GROUPS * ORDERS if config.neighbours else 0
+        phrases = GROUPS * config.context if config.neighbours else 0
         experts = 1 + bool(config.news_layers) + phrases
         self.gate = (
             nn.Sequential(nn.Linear(width + phrases, 64), nn.GELU(), nn.Linear(64, experts))
@@ -74,17 +78,33 @@ class Generator(nn.Module):
     def forward(
         self,
         previous: Tensor,
+        left: Tensor,
         memory: Tensor,
         mask: Tensor,
         cache: list[KeyValueCache] | None = None,
     ) -> Tensor:
-        """Eq. 9 and 10: the state h'_t after each previous token.  (B, T) -> (B, T, D)"""
+        """Eq. 9 and 10: the state h'_t after each previous token.  (B, T) -> (B, T, D)
+
+        left: (B, T), how many tokens are still to be written.
+        """
         x = self.embed(previous)
+        if self.countdown is not None:
+            # Extension: a report closes with its forecast, its rating and its risks. Told how
+            # much room is left, the decoder gets to them in time. Near the end it counts finely.
+            x = x + self.countdown((2 * left.clamp(min=0).sqrt()).long().clamp(max=STAGES - 1))
         if self.config.latent_input:
             # Extension: a decoder can do without z, and soon learns to look away from it
             # (posterior collapse). Added to every input as well, z cannot be overlooked.
             x = x + memory[:, : self.config.latent_vectors].mean(dim=1, keepdim=True)
         return self.decoder(x, mask, memory, cache)
+
+    def bias(self, words: Tensor) -> Tensor:
+        """The softmax's bias for each text.  (B, V, G) -> (B, V)"""
+        if self.favour is None:
+            return self.project.bias.expand(len(words), -1)
+        # Extension: the words of the news and of similar reports get a head start. As a bias,
+        # and not as one more expert, this leaves grammar the last word.
+        return self.project.bias + (words / 32 * self.favour).sum(dim=-1)
 
     def log_gates(self, states: Tensor, totals: Tensor | None) -> Tensor:
         """How far to trust each expert.  totals: (B, T, G, N), how often each context occurs."""
@@ -96,8 +116,7 @@ class Generator(nn.Module):
         if totals is None:
             return masked_log_softmax(self.gate(states), always)
         # A context seen often, or in a very similar report, is good evidence. One unseen is none.
-        evidence = (100 * totals.flatten(2)).log1p() / 4
-        scores = self.gate(torch.cat([states, evidence], dim=-1))
+        scores = self.gate(torch.cat([states, evidence(totals.flatten(2))], dim=-1))
         return masked_log_softmax(scores, torch.cat([always, totals.flatten(2) > 0], dim=-1))
 
     def copy_attention(self, states: Tensor, news: News) -> Tensor:
@@ -106,16 +125,15 @@ class Generator(nn.Module):
         scores = self.copy_query(states) @ news.vectors.mT / states.shape[-1] ** 0.5
         return masked_softmax(scores.float(), (news.tokens != PAD).unsqueeze(1))
 
-    def cross_entropy(self, states: Tensor, news: News, report: Tensor, counts: Tensor) -> Tensor:
-        """-sum_t log p(y_t) for each report, (B,). `report` and `counts` start at START."""
-        target = report[:, 1:]
-        real = target != PAD  # (B, T)
-        # A few hundred tokens at a time, the (tokens, V) scores stay in the CPU's cache.
-        pieces = zip(states[real].split(512), target[real].split(512), strict=True)
-        losses = [F.cross_entropy(self.project(h).float(), y, reduction="none") for h, y in pieces]
-        experts = [
-            losses[0].new_zeros(target.shape).masked_scatter(real, -torch.cat(losses)).unsqueeze(-1)
+    def cross_entropy(self, states: Tensor, news: News, batch: Example) -> Tensor:
+        """-sum_t log p(y_t) for each report, (B,)."""
+        target, counts = batch.report[:, 1:], batch.phrases
+        # A report at a time, the (T, V) scores stay in the CPU's cache.
+        losses = [
+            F.cross_entropy(F.linear(h, self.project.weight, bias).float(), y, reduction="none")
+            for h, bias, y in zip(states, self.bias(batch.words), target, strict=True)
         ]
+        experts = [-torch.stack(losses).unsqueeze(-1)]  # each (B, T, some)
 
         if self.copy_query is not None:
             same = news.tokens.unsqueeze(1) == target.unsqueeze(2)  # (B, T, S)
@@ -126,4 +144,4 @@ class Generator(nn.Module):
             totals, continued = counts[:, :-1, :, :-1].float(), counts[:, 1:, :, 1:].float()
             experts.append((continued / (totals + TINY) + TINY).log().flatten(2))
         log_p = (self.log_gates(states, totals) + torch.cat(experts, dim=-1)).logsumexp(dim=-1)
-        return -(log_p * real).sum(dim=1)
+        return -(log_p * (target != PAD)).sum(dim=1)

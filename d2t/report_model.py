@@ -97,8 +97,11 @@ class DeVTI(nn.Module):
 
     def cross_entropy(self, batch: Example, news: News, z: Tensor) -> Tensor:
         """-log p(y | z) for each pair, (B,)."""
-        states = self.generator(batch.report[:, :-1], *self.generator.memory(z, news))
-        return self.generator.cross_entropy(states, news, batch.report, batch.phrases)
+        left = (batch.report[:, 2:] != PAD).flip(1).cumsum(1).flip(1)  # after each step's token
+        states = self.generator(
+            batch.report[:, :-1], F.pad(left, (0, 1)), *self.generator.memory(z, news)
+        )
+        return self.generator.cross_entropy(states, news, batch)
 
     def forward(self, batch: Example) -> dict[str, Tensor]:
         """Minus eq. 8, with the classifier's loss, and each of its terms: means over the pairs."""

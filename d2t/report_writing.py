@@ -16,10 +16,10 @@ from d2t.batching import chunks, collate, pad, select
 from d2t.bert import Bert
 from d2t.cache import fingerprint
 from d2t.hardware import autocast, device_of
-from d2t.phrases import ORDERS, Continuations, Sources
+from d2t.phrases import Continuations, Sources, word_counts
 from d2t.report_config import ReportConfig
 from d2t.report_data import ReportVocab, sentence_vectors
-from d2t.report_generator import Generator, News
+from d2t.report_generator import News
 from d2t.report_library import GROUPS, Library, bracketed
 from d2t.report_model import DeVTI
 from d2t.report_splits import Pair
@@ -42,29 +42,32 @@ class Draft:
     """A batch of reports being written: everything that `search.sample` steps through."""
 
     def __init__(
-        self, generator: Generator, z: Tensor, news: News, sources: Sources | None, length: int
+        self, model: DeVTI, config: ReportConfig, z: Tensor, news: News, sources: Sources | None
     ) -> None:
-        self.generator, self.news = generator, news
-        self.memory, self.mask = generator.memory(z, news)
-        self.cache = generator.decoder.new_cache(length + 1)
-        self.phrases = Continuations(sources, GROUPS) if sources else None
+        self.generator, self.news = model.generator, news
+        self.length = config.length or round(model.vocab.mean_length)
+        self.memory, self.mask = self.generator.memory(z, news)
+        self.cache = self.generator.decoder.new_cache(config.max_length)
+        self.phrases = Continuations(sources, GROUPS, config.context) if sources else None
+        words = word_counts(sources, GROUPS, len(model.vocab.tokens)) if sources else z[:, :0]
+        self.bias = self.generator.bias(words)
 
     def step(self, history: Tensor) -> Tensor:
         """The mixture of `report_generator`, over the whole vocabulary.  (B, T) -> log p, (B, V)"""
-        generator, last = self.generator, history[:, -1]
-        state = generator(last.unsqueeze(1), self.memory, self.mask, self.cache)  # (B, 1, D)
-        totals = self.phrases.advance(last) if self.phrases else None
-        gates = generator.log_gates(state, None if totals is None else totals.unsqueeze(1))[
-            :, 0
-        ].exp()
+        generator, last = self.generator, history[:, -1:]
+        left = torch.full_like(last, self.length + 1 - history.shape[1])
+        state = generator(last, left, self.memory, self.mask, self.cache)  # (B, 1, D)
+        totals = self.phrases.advance(last[:, 0]) if self.phrases else None
+        gates = generator.log_gates(state, None if totals is None else totals[:, None])[:, 0].exp()
 
-        p = generator.project(state[:, 0]).float().softmax(dim=-1) * gates[:, :1]
+        logits = torch.addmm(self.bias, state[:, 0], generator.project.weight.T)
+        p = logits.float().softmax(dim=-1).mul_(gates[:, :1])
         if generator.copy_query is not None:
             copied = generator.copy_attention(state, self.news)[:, 0] * gates[:, 1:2]
             p.scatter_add_(1, self.news.tokens, copied)
         if self.phrases and totals is not None:
-            self.phrases.add_to(p, gates[:, -GROUPS * ORDERS :].view_as(totals), totals)
-        return p.log()
+            self.phrases.add_to(p, gates[:, -totals[0].numel() :].view_as(totals), totals)
+        return p.log_()
 
     def keep(self, texts: Tensor) -> None:
         """Forget all but these texts; the others have ended."""
@@ -73,6 +76,7 @@ class Draft:
             self.memory[texts],
             self.mask[texts],
         )
+        self.bias = self.bias[texts]
         for layer in self.cache:
             layer.keep(texts)
         if self.phrases:
@@ -134,17 +138,13 @@ class Writer:
                 [self.library.sources(item, tokens, config.neighbours) for item in items], device
             )
 
-        draft = Draft(
-            model.generator, prior.sample(noise.to(device)), news, sources, config.max_length
-        )
-        usual = round(0.9 * model.vocab.mean_length)
+        draft = Draft(model, config, prior.sample(noise.to(device)), news, sources)
         written = sample(
             draft.step,
             draft.keep,
             luck.to(device),
             temperature=config.temperature,
             top_k=config.top_k,
-            min_length=usual if config.min_length is None else config.min_length,
             no_repeat=config.no_repeat,
             phrase_cost=config.phrase_cost,
         )
