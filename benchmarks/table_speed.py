@@ -96,6 +96,7 @@ def main() -> None:
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--batches", type=int, default=6)
+    parser.add_argument("--only", choices=AUTHORS)
     args = parser.parse_args()
 
     print("| job | s a game | s a matmul | matmuls a game | against the authors | peak GiB |")
@@ -103,7 +104,7 @@ def main() -> None:
     # A new process for each job, so that each has its own peak memory.
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         pool.apply(fill_cache, (args.data,))
-        for job in AUTHORS:
+        for job in [args.only] if args.only else AUTHORS:
             print(pool.apply(measure, (job, args)), flush=True)
 
 

@@ -8,6 +8,8 @@ from d2t.files import UserError
 def choose_device(name: str = "auto") -> torch.device:
     # Sharp attention leaves many weights below 1e-38, which some CPUs multiply very slowly.
     torch.set_flush_denormal(True)
+    # cuDNN's attention plans anew for every length it meets, and texts come in all lengths.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     if name == "cuda" and not torch.cuda.is_available():
         raise UserError("--device cuda: this PyTorch sees no GPU; use --device cpu")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")

@@ -9,11 +9,13 @@ N sequences   I input width   D state width
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+FEW_ROWS = 16
 Step = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
@@ -43,29 +45,46 @@ def times(matrix: Tensor) -> Callable[[Tensor], Tensor]:
     """
     if torch.is_autocast_enabled(matrix.device.type):  # convert once, not at every step
         matrix = matrix.to(torch.get_autocast_dtype(matrix.device.type))
+    onward = _multiplier(matrix.detach())
     if not (matrix.requires_grad and torch.is_grad_enabled()):
-        return lambda x: x.to(matrix.dtype) @ matrix
+        return lambda x: onward(x.to(matrix.dtype))
     notes: list[tuple[Tensor, Tensor]] = []
-    shared = _SumNotes.apply(matrix, notes)
-    return lambda x: _NotedProduct.apply(x.to(matrix.dtype), shared, notes)
+    shared, back = _SumNotes.apply(matrix, notes), _multiplier(matrix.detach().mT)
+    return lambda x: _NotedProduct.apply(x.to(matrix.dtype), shared, notes, onward, back)
+
+
+def _multiplier(matrix: Tensor) -> Callable[[Tensor], Tensor]:
+    """x -> x @ matrix, as (matrix^T x^T)^T when x has only a few rows.
+
+    CPU libraries first rearrange a product's right-hand factor. For a few rows that costs more
+    than the arithmetic, so we put the few rows on the right, and the matrix on the left.
+    """
+    transposed = cache(matrix.mT.contiguous)
+
+    def multiply(x: Tensor) -> Tensor:
+        rows = x.flatten(matrix.ndim - 2, -2)
+        if rows.shape[-2] > FEW_ROWS:
+            return x @ matrix
+        return (transposed() @ rows.mT).mT.contiguous().view(*x.shape[:-1], -1)
+
+    return multiply
 
 
 class _NotedProduct(torch.autograd.Function):
     """x @ matrix. Going back, it passes on x's gradient and leaves a note for the matrix's."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, matrix: Tensor, notes: list[Any]) -> Tensor:
-        ctx.save_for_backward(x, matrix)
-        ctx.notes = notes
-        return x @ matrix
+    def forward(ctx: Any, x: Tensor, _: Tensor, notes: list[Any], onward: Any, back: Any) -> Tensor:
+        ctx.save_for_backward(x)
+        ctx.notes, ctx.back = notes, back
+        return onward(x)
 
     @staticmethod
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None, None]:
-        x, matrix = ctx.saved_tensors
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None, None, None, None]:
         if not ctx.notes:  # when this backward pass ends, drop its notes, used or not
             torch.autograd.Variable._execution_engine.queue_callback(ctx.notes.clear)
-        ctx.notes.append((x, dy))
-        return dy @ matrix.mT, None, None
+        ctx.notes.append((*ctx.saved_tensors, dy))
+        return ctx.back(dy), None, None, None, None
 
 
 class _SumNotes(torch.autograd.Function):
