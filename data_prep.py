@@ -4,29 +4,49 @@ Training does all it needs of this by itself; this script is for looking first.
 """
 
 from d2t import cli
+from d2t.config import default_preset
+from d2t.report_splits import is_report_data, open_pairs
+
+
+def tables(data: str, encoding: str) -> None:
+    from d2t.table_audit import audit
+    from d2t.table_splits import open_splits
+
+    splits = open_splits(data, encoding)
+    print(*audit(splits), sep="\n", flush=True)
+    if "train" not in splits or "valid" not in splits:
+        print("not prepared: training needs both train.json and valid.json")
+        return
+
+    from d2t.table_config import PRESETS
+    from d2t.table_data import prepare
+
+    vocab, _ = prepare(splits, PRESETS[default_preset(data)])
+    print(f"prepared for the {default_preset(data)} preset, with {len(vocab.words)} words")
+
+
+def reports(data: str, encoding: str) -> None:
+    pairs = open_pairs(data, encoding)
+    print(*pairs.describe(), sep="\n", flush=True)
+
+    from d2t.hardware import choose_device
+    from d2t.report_config import PRESETS
+    from d2t.report_data import prepare
+    from d2t.report_labels import load_labeller
+
+    config = PRESETS[default_preset(data)]
+    vocab, _ = prepare(pairs, config, load_labeller(pairs, config, None, choose_device()), None)
+    print(f"prepared for the {default_preset(data)} preset, with {len(vocab.tokens)} tokens")
+    print("commonest topics:", "; ".join(vocab.topics[:5]))
 
 
 def main() -> None:
     parser = cli.Parser(description=__doc__)
-    parser.add_argument("--data", required=True, help="rotowire, toy, or a path; see docs/data.md")
+    names = "rotowire, news-reports, toy, toy-reports, or a path; see docs/data.md"
+    parser.add_argument("--data", required=True, help=names)
     parser.add_encoding()
     args = parser.parse_args()
-
-    from d2t.table_audit import audit
-    from d2t.table_splits import open_splits
-
-    splits = open_splits(args.data, args.encoding)
-    print(*audit(splits), sep="\n", flush=True)
-
-    if "train" in splits and "valid" in splits:
-        from d2t.table_config import PRESETS, default_preset
-        from d2t.table_data import prepare
-
-        preset = default_preset(args.data)
-        vocab, _ = prepare(splits, PRESETS[preset])
-        print(f"prepared for the {preset} preset, with {len(vocab.words)} words")
-    else:
-        print("not prepared: training needs both train.json and valid.json")
+    (reports if is_report_data(args.data) else tables)(args.data, args.encoding)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Use and judge trained models.
 
 score      score a run, or any system's output
-generate   write a summary for each game in a file
+generate   write a summary for each game, or a draft report for each piece of news
 check      check any summaries, claim by claim, against their box scores
 """
 
@@ -12,22 +12,19 @@ import json
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
-from d2t import cli
-from d2t.config import add_flags, with_flags
-from d2t.files import UserError, check_output, read_lines, write_atomic
-from d2t.table_config import DECODING, TableConfig
+from d2t import cli, report_config, table_config
+from d2t.config import add_flags, flag
+from d2t.files import UserError, check_output, read_lines, read_texts, write_atomic
+from d2t.report_config import ReportConfig
+from d2t.table_config import TableConfig
 
-
-def read_texts(path: Path, count: int, what: str, encoding: str) -> list[str]:
-    """Exactly `count` lines, one for each of `what`."""
-    lines = read_lines(path, encoding)
-    if len(lines) < count or any(line.strip() for line in lines[count:]):
-        raise UserError(
-            f"{path}: has {len(lines)} lines, but there are {count} {what}; give one text a line"
-        )
-    return lines[:count]
+# The settings of each paper that can be chosen after training.
+DECODING = {"table": table_config.DECODING, "report": report_config.DECODING}
+LABELLING = ("seeds", "sentiment", "bert")
 
 
 def read_references(paths: list[Path], encoding: str) -> list[list[str]]:
@@ -52,69 +49,47 @@ def write_texts(path: Path | None, texts: list[str]) -> None:
         print(*texts, sep="\n")
 
 
+def commands_for(args: Namespace) -> ModuleType:
+    """`table_commands` or `report_commands`, by the kind of run or of data."""
+    from d2t.report_splits import is_report_data
+    from d2t.runs import Run
+
+    task = Run(args.run).task() if args.run else "report" if is_report_data(args.data) else "table"
+    if task not in DECODING:
+        raise UserError(f"{args.run}: not a d2t run; give the folder that training printed")
+    refuse_settings(args, DECODING[task] if args.run else (*LABELLING, "seed") * (task == "report"))
+    return import_module(f"d2t.{task}_commands")
+
+
+def refuse_settings(args: Namespace, allowed: tuple[str, ...]) -> None:
+    for name in (*DECODING["table"], *DECODING["report"], *LABELLING):
+        if name in args and name not in allowed:
+            raise UserError(f"{flag(name)} would have no effect on this run or data; leave it out")
+
+
 def score(args: Namespace) -> None:
-    from d2t.text_scores import merge, show, text_scores
+    from d2t.text_scores import show, text_scores
 
     if bool(args.run) == bool(args.hyp) or (args.hyp and bool(args.ref) == bool(args.data)):
         raise UserError("score takes --run RUN, or --hyp FILE with one of --ref and --data")
-    if args.run and args.ref:
-        raise UserError("--ref goes with --hyp; a run is scored against its data's summaries")
-    if args.hyp and (args.output or any(name in args for name in DECODING)):
-        raise UserError("--output and the decoding settings go with --run, not with --hyp")
+    if (args.run and args.ref) or (args.hyp and args.output):
+        raise UserError("--ref goes with --hyp, and --output with --run")
     if args.ref:
+        refuse_settings(args, ())
         references = read_references(args.ref, args.encoding)
         texts = read_texts(args.hyp, len(references), f"in {args.ref[0]}", args.encoding)
-        print(show(text_scores(texts, references), args.json))
-        return
-
-    from d2t.hardware import choose_device
-    from d2t.runs import Run
-    from d2t.table_model import TASK, load_model
-    from d2t.table_scores import ranking_scores, summary_scores
-    from d2t.table_splits import open_splits
-    from d2t.table_writing import write
-
-    device, ranking = choose_device(args.device), {}
-    if args.run:
-        check_output(args.output, args.run)
-        run = Run(args.run)
-        model = load_model(run, device)
-        model.config = with_flags(model.config, args)
-        data = (
-            {"source": args.data, "encoding": args.encoding}
-            if args.data
-            else run.about(TASK)["data"]
-        )
-        splits = open_splits(data["source"], data["encoding"], model.config.seed)
-        if not args.data and splits.fingerprint("train", "valid") != data["fingerprint"]:
-            raise UserError(
-                f"{splits.source}: changed since training; name it with --data to use it anyway"
-            )
-        games = splits[args.split]
-        texts, ranking = write(model, games), ranking_scores(model, games)
-        if args.output:
-            write_texts(args.output, texts)
+        scores = text_scores(texts, references)
     else:
-        splits = open_splits(args.data, args.encoding)
-        games = splits[args.split]
-        texts = read_texts(args.hyp, len(games), f"games in the {args.split} split", args.encoding)
-    teacher = open_splits(args.extractor_data, args.encoding) if args.extractor_data else splits
-    print(show(merge(summary_scores(texts, games, teacher, device), ranking), args.json))
+        check_output(args.output, args.run)
+        texts, scores = commands_for(args).score(args)
+    print(show(scores, args.json))
+    if args.output:
+        write_texts(args.output, texts)
 
 
 def generate(args: Namespace) -> None:
-    from d2t.hardware import choose_device
-    from d2t.prose import detokenize
-    from d2t.runs import Run
-    from d2t.table_games import read_games
-    from d2t.table_model import load_model
-    from d2t.table_writing import write
-
     check_output(args.output, args.input, args.run)
-    model = load_model(Run(args.run), choose_device(args.device))
-    model.config = with_flags(model.config, args)
-    texts = write(model, read_games(args.input, args.encoding), "bf16" if args.bf16 else "fp32")
-    write_texts(args.output, texts if args.raw else [detokenize(text) for text in texts])
+    write_texts(args.output, commands_for(args).generate(args))
 
 
 def check(args: Namespace) -> None:
@@ -143,6 +118,11 @@ def main() -> None:
         sub.add_encoding()
         return sub
 
+    def add_decoding(sub: cli.Parser) -> None:
+        add_flags(sub, TableConfig, DECODING["table"], "decoding (each overrides the run's)")
+        only_reports = tuple(name for name in DECODING["report"] if name not in DECODING["table"])
+        add_flags(sub, ReportConfig, only_reports, "decoding of reports")
+
     sub = command(score, "Score --run RUN, or --hyp FILE against --ref FILE or --data DATA.")
     sub.add_argument("--run", type=Path, help="a run folder: write about a split, and score that")
     sub.add_argument("--hyp", type=Path, metavar="FILE", help="a system's output, one text a line")
@@ -160,16 +140,17 @@ def main() -> None:
     sub.add_argument("--output", type=Path, metavar="FILE", help="keep the run's texts here")
     sub.add_argument("--json", action="store_true", help="print one JSON object")
     sub.add_device()
-    add_flags(sub, TableConfig, DECODING)
+    add_decoding(sub)
+    add_flags(sub, ReportConfig, LABELLING, "the labeller, for --hyp with report data")
 
-    sub = command(generate, "Write a summary for each game, one a line.")
+    sub = command(generate, "Write about each game or each piece of news, one text a line.")
     sub.add_argument("--run", type=Path, required=True, help="a run folder")
-    sub.add_argument("--input", type=Path, metavar="FILE", required=True, help="games, as JSON")
+    sub.add_argument("--input", type=Path, metavar="FILE", required=True, help="games, or news")
     sub.add_argument("--output", type=Path, metavar="FILE", help="default: print them")
     sub.add_argument("--raw", action="store_true", help="the decoder's text, as it is scored")
     sub.add_argument("--bf16", action="store_true", help="faster on a CPU that has it; less exact")
     sub.add_device()
-    add_flags(sub, TableConfig, DECODING)
+    add_decoding(sub)
 
     sub = command(check, "Show each claim of each summary beside the box score's value.")
     sub.add_argument("--input", type=Path, metavar="FILE", required=True, help="games, as JSON")

@@ -33,11 +33,13 @@ def counts(corpus: Corpus) -> np.ndarray:
 
     length = corpus.lengths[corpus.hypothesis]
     totals = [np.maximum(length - n, 0) for n in range(ORDERS)]
-    # Of several references the closest in length counts, and the shorter of two equally close.
-    closest = [
-        min((abs(len(reference) - len(hypothesis)), len(reference)) for reference in references)[1]
-        for hypothesis, references in corpus.samples()
-    ]
+    # Of several references the closest in length counts, and the shorter of two equally close:
+    # order them by twice the gap, plus 1 if longer.
+    order = 2 * abs(corpus.lengths - length[corpus.sample]) + (
+        corpus.lengths > length[corpus.sample]
+    )
+    best = np.minimum.reduceat(np.where(corpus.is_reference, order, np.inf), corpus.hypothesis)
+    closest = length + np.where(best % 2, 1, -1) * (best // 2)
     return np.array([*matched, *totals, closest], float).T
 
 

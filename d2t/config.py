@@ -74,10 +74,13 @@ def default_preset(data: str) -> str:
 
 
 def add_flags(
-    parser: argparse.ArgumentParser, config_class: type[TrainConfig], only: tuple[str, ...] = ()
+    parser: argparse.ArgumentParser,
+    config_class: type[TrainConfig],
+    only: tuple[str, ...] = (),
+    title: str = "settings (each overrides the preset)",
 ) -> None:
     """One flag a field. A flag that is not given stays out of the parsed arguments."""
-    group = parser.add_argument_group("settings (each overrides the preset, or the run)")
+    group = parser.add_argument_group(title)
     for setting in fields(config_class):
         if only and setting.name not in only:
             continue

@@ -5,9 +5,9 @@ hypothesis one string or a list of strings. The metrics need numpy but not torch
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -43,46 +43,35 @@ class Corpus:
                 f"{len(hypotheses)} hypotheses but references for {len(references)}; "
                 "references[i] must hold the reference, or the references, of hypotheses[i]"
             )
-        samples = [
-            [hypothesis, *([refs] if isinstance(refs, str) else refs)]
-            for hypothesis, refs in zip(hypotheses, references, strict=True)
-        ]
-        for number, sample in enumerate(samples, 1):
-            if not all(isinstance(text, str) for text in sample):
-                raise ValueError(f"text {number}: every text must be a string, not a token list")
-            if len(sample) == 1 or not all(text.strip() for text in sample[1:]):
-                raise ValueError(f"text {number}: its reference is empty")
+        texts, sizes = list[str](), list[int]()
+        for hypothesis, refs in zip(hypotheses, references, strict=True):
+            sample = (hypothesis, refs) if isinstance(refs, str) else (hypothesis, *refs)
+            texts += sample
+            sizes.append(len(sample))
+        if not all(isinstance(text, str) for text in texts):
+            raise ValueError("every text must be a string, not a list of tokens")
+        self.size = len(sizes)
+        self.sample = np.arange(self.size).repeat(sizes)  # for each text, its sample
+        self.is_reference = ~changes(self.sample)
+        self.hypothesis = (~self.is_reference).nonzero()[0]  # for each sample, its first text
 
         # Chinese has no spaces: split at them, a text would be one token and would score 0.
         # The references alone decide, so that every system is tokenised alike.
-        gold = "".join(text for sample in samples for text in sample[1:])
+        gold = "".join(compress(texts, self.is_reference.tolist()))
         han = 0 if gold.isascii() else len(HAN.findall(gold))
-        # A token list looks like many references of one word, which no sentence has.
-        if " " not in gold and not han and all(len(s) > 2 and " " in s[0].strip() for s in samples):
-            raise ValueError("the references look like token lists; join each into a string")
         if han > len(gold) / 5:
             self.tokenisation = "character"
-            self.texts = [list("".join(text.split())) for text in chain(*samples)]
-        elif han:
-            self.tokenisation = "whitespace+han"
-            self.texts = [HAN.sub(r" \1 ", text).split() for text in chain(*samples)]
+            self.texts = [list("".join(text.split())) for text in texts]
         else:
-            self.tokenisation = "whitespace"
-            self.texts = [text.split() for text in chain(*samples)]
+            self.tokenisation = "whitespace+han" if han else "whitespace"
+            self.texts = [(HAN.sub(r" \1 ", text) if han else text).split() for text in texts]
+        self.lengths = np.array(list(map(len, self.texts)))
 
-        sizes = np.array([len(sample) for sample in samples])
-        self.size = len(samples)
-        self.lengths = np.array([len(text) for text in self.texts])
-        self.hypothesis = sizes.cumsum() - sizes  # for each sample, the index of its hypothesis
-        self.sample = np.arange(self.size).repeat(sizes)  # for each text, its sample
-        self.is_reference = np.ones(len(self.texts), bool)
-        self.is_reference[self.hypothesis] = False
-
-    def samples(self) -> Iterator[tuple[list[str], list[list[str]]]]:
-        """The tokens of each hypothesis and of its references."""
-        starts = self.hypothesis.tolist()
-        for start, end in zip(starts, [*starts[1:], len(self.texts)], strict=True):
-            yield self.texts[start], self.texts[start + 1 : end]
+        if min(sizes) == 1 or not self.lengths[self.is_reference].all():
+            raise ValueError("every hypothesis needs a reference, and no reference may be empty")
+        # A token list looks like many references of one word, which no sentence has.
+        if " " not in gold and not han and min(sizes) > 2 and self.lengths.max() > 1:
+            raise ValueError("the references look like token lists; join each into a string")
 
     @cached_property
     def ngrams(self) -> list[NGrams]:
@@ -105,8 +94,12 @@ class Corpus:
                 grams = grams[:-1] * base + words[n - 1 :]
             first = text_of[: len(grams)]
             whole = first == text_of[n - 1 :]  # not the end of one text and the start of the next
-            keys, count = np.unique((grams * texts + first)[whole], return_counts=True)
-            gram, text = np.divmod(keys, texts)
+            keys = np.sort((grams * texts + first)[whole])
+            distinct = changes(keys)
+            count, (gram, text) = (
+                np.bincount(distinct.cumsum())[1:],
+                np.divmod(keys[distinct], texts),
+            )
             opens = changes(gram) | changes(self.sample[text])
             group, starts = opens.cumsum() - 1, opens.nonzero()[0]
             counted.append(NGrams(gram, text, count, self.is_reference[text], group, starts))
@@ -115,6 +108,6 @@ class Corpus:
 
 def changes(values: np.ndarray) -> np.ndarray:
     """True at the first of each run of equal values."""
-    first = np.ones(len(values), bool)
-    first[1:] = values[1:] != values[:-1]
+    first = np.empty(len(values), bool)
+    first[:1], first[1:] = True, values[1:] != values[:-1]
     return first

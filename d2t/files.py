@@ -47,6 +47,16 @@ def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
     return lines if lines[-1] else lines[:-1]
 
 
+def read_texts(path: Path, count: int, what: str, encoding: str) -> list[str]:
+    """Exactly `count` lines, one for each of `what`."""
+    lines = read_lines(path, encoding)
+    if len(lines) < count or any(line.strip() for line in lines[count:]):
+        raise UserError(
+            f"{path}: has {len(lines)} lines, but there are {count} {what}; give one text a line"
+        )
+    return lines[:count]
+
+
 def json_values(text: str, name: object) -> Iterator[Any]:
     """The values in a text, one after another: one for JSON, many for JSON Lines."""
     decoder, content, position = json.JSONDecoder(), re.compile(r"\S"), 0

@@ -66,9 +66,9 @@ DECODING = ("seed", "temperature", "top_k", "length", "max_length", "no_repeat",
 PAPER = ReportConfig(epochs=100, batch_size=16, learning_rate=1e-5)
 
 SMALL = ReportConfig(
-    epochs=4,
+    epochs=3,
     minutes=80,
-    learning_rate=4e-3,
+    learning_rate=3e-3,
     weight_decay=0.1,
     width=128,
     heads=2,
@@ -84,10 +84,10 @@ SMALL = ReportConfig(
     tie_embeddings=True,
     latent_input=True,
     share_batch=True,
-    temperature=0.7,
+    temperature=0.5,
     countdown=True,
     no_repeat=6,
-    phrase_cost=0.5,
+    phrase_cost=0.25,
 )
 
 TINY = replace(

@@ -84,6 +84,24 @@ def sentence_vectors(bert: Bert | None, text: str) -> Tensor:
     return torch.stack(means).half().cpu()
 
 
+def encode_pair(
+    pair: Pair,
+    topics: list[bool],
+    tokens: Subwords,
+    library: Library,
+    bert: Bert | None,
+    config: ReportConfig,
+) -> Example:
+    news, report = (bracketed(tokens, text) for text in pair)
+    words = phrases = torch.zeros(0, 0, 0)
+    if config.neighbours:
+        sources = library.sources(pair.news, tokens, config.neighbours, pair.report)
+        words = word_counts(sources, GROUPS, len(tokens))
+        phrases = phrase_counts(report, sources, GROUPS, config.context).bfloat16()
+    embedded = (sentence_vectors(bert, text) for text in pair)
+    return Example(news, report, torch.tensor(topics), words, phrases, *embedded)
+
+
 def prepare(
     pairs: Pairs, config: ReportConfig, labeller: Labeller, bert: Bert | None
 ) -> tuple[ReportVocab, dict[str, list[Example]]]:
@@ -116,19 +134,14 @@ def prepare(
             Library(splits["train"]),
         )
 
-        def encode(pair: Pair, topics: Tensor) -> Example:
-            news, report = (bracketed(tokens, text) for text in pair)
-            words = phrases = torch.zeros(0, 0, 0)
-            if config.neighbours:
-                sources = library.sources(pair.news, tokens, config.neighbours, pair.report)
-                words = word_counts(sources, GROUPS, len(tokens))
-                phrases = phrase_counts(report, sources, GROUPS, config.context).bfloat16()
-            return Example(
-                news, report, topics, words, phrases, *(sentence_vectors(bert, t) for t in pair)
-            )
-
         examples = {
-            s: list(map(encode, tqdm(splits[s], leave=False, delay=2), has[s])) for s in splits
+            split: [
+                encode_pair(pair, flags, tokens, library, bert, config)
+                for pair, flags in zip(
+                    tqdm(splits[split], leave=False, delay=2), has[split].tolist(), strict=True
+                )
+            ]
+            for split in splits
         }
         vocab = ReportVocab(
             config,

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,18 @@ class Pairs:
     def fingerprint(self, *splits: str) -> str:
         """A hash of the content of these splits."""
         return hashlib.sha256(repr([self.splits[s] for s in splits]).encode()).hexdigest()[:16]
+
+    def describe(self) -> Iterator[str]:
+        """A line for each split that has any pairs."""
+        trained = {pair.report for pair in self.splits["train"]}
+        for split, pairs in self.splits.items():
+            if pairs:
+                news, report = (
+                    sum(map(len, texts)) // len(pairs) for texts in zip(*pairs, strict=True)
+                )
+                yield f"{split}: {len(pairs)} pairs, of {news} and {report} characters on average"
+            if split != "train" and (leaked := sum(pair.report in trained for pair in pairs)):
+                yield f"  {leaked} with a report that is also in train"
 
 
 def is_report_data(data: str) -> bool:

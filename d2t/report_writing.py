@@ -105,7 +105,7 @@ class Writer:
         """The decoder's own text for each item. The same item given twice is drafted twice."""
         if self.model is None:
             return [self.library.nearest_report(item) for item in news]
-        # An item's luck depends on the seed and on itself, and not on what else is in the file.
+        # An item's luck depends on the seed and on itself, not on what else is in the file.
         seen, seeds = Counter[str](), []
         for item in news:
             seeds.append(int(fingerprint([self.config.seed, item, seen[item]])[:15], 16))
@@ -152,7 +152,7 @@ class Writer:
 
 
 def figure_value(figure: str) -> str:
-    """One spelling for each figure: 1,200 is 1200, 3.50 is 3.5, and full-width digits are digits."""
+    """One spelling for each figure: 1,200 is 1200, 3.50 is 3.5, and a full-width ２ is 2."""
     plain = unicodedata.normalize("NFKC", figure).replace(",", "")
     return plain.rstrip("0").rstrip(".") if "." in plain else plain
 

@@ -9,6 +9,8 @@ references, then the mean of F over the texts.
 
 from collections.abc import Hashable, Sequence
 
+import numpy as np
+
 from d2t.corpus import Corpus, References
 
 BETA = 1.2
@@ -22,15 +24,17 @@ def lcs_length(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
     each climb back to the word's first match in the level run before it, and one addition's
     carries do that for the whole row at once (Allison and Dix 1986; Hyyro 2004).
     """
-    places: dict[Hashable, int] = {}  # word -> a bit for each of its positions in a
-    for j, word in enumerate(a):
-        places[word] = places.get(word, 0) | 1 << j
-    level = every = (1 << len(a)) - 1
-    for word in b:
-        if word in places:
-            matches = level & places[word]
-            level = (level + matches) | (level - matches)
-    return len(a) - (level & every).bit_count()
+    places = dict.fromkeys(b, 0)  # word of b -> a bit for each of its positions in a
+    bit = 1
+    for word in a:
+        if word in places:  # the other words of a can be in no common subsequence
+            places[word] |= bit
+            bit <<= 1
+    level = every = bit - 1
+    for place in filter(None, map(places.get, b)):
+        matches = level & place
+        level = (level + matches) | (level - matches)
+    return (~level & every).bit_count()
 
 
 def rouge_l(hypotheses: Sequence[str], references: References) -> float:
@@ -39,11 +43,15 @@ def rouge_l(hypotheses: Sequence[str], references: References) -> float:
 
 
 def corpus_rouge_l(corpus: Corpus) -> float:
-    total = 0.0
-    for hypothesis, references in corpus.samples():
-        shared = [lcs_length(hypothesis, reference) for reference in references]
-        if max(shared):  # otherwise F is 0, and still counts in the mean
-            precision = max(shared) / len(hypothesis)
-            recall = max(n / len(ref) for n, ref in zip(shared, references, strict=True))
-            total += (1 + BETA**2) * precision * recall / (recall + BETA**2 * precision)
-    return 100 * total / corpus.size
+    texts, lengths, references = corpus.texts, corpus.lengths, corpus.is_reference.nonzero()[0]
+    own = corpus.hypothesis[corpus.sample[references]]
+    shared = np.zeros(len(texts))
+    shared[references] = [
+        lcs_length(texts[h], texts[r])
+        for h, r in zip(own.tolist(), references.tolist(), strict=True)
+    ]
+    # Each sample's texts are adjacent, from its hypothesis on. An empty text has P = R = F = 0.
+    lengths = np.maximum(lengths, 1)
+    p = np.maximum.reduceat(shared, corpus.hypothesis) / lengths[corpus.hypothesis]
+    r = np.maximum.reduceat(shared / lengths, corpus.hypothesis)
+    return float(100 * np.mean((1 + BETA**2) * p * r / np.maximum(r + BETA**2 * p, 1e-30)))

@@ -124,6 +124,17 @@ class Run:
                     "change that; leave the flag out, or start a new run"
                 )
 
+    def open_data(self, task: str, args: Namespace, opener: Callable[[str, str, int], Any]) -> Any:
+        """The data set that --data names; or else the run's own, checked to be unchanged."""
+        about = self.about(task)
+        saved, seed = about["data"], about["config"]["seed"]  # the seed splits a lone file
+        if args.data:
+            return opener(args.data, args.encoding, seed)
+        data = opener(saved["source"], saved["encoding"], seed)
+        if data.fingerprint("train", "valid") != saved["fingerprint"]:
+            raise UserError(f"{data.source}: changed since training; to use it anyway, give --data")
+        return data
+
     def write_json(self, name: str, value: Any) -> None:
         write_atomic(self.folder / name, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
 

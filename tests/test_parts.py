@@ -29,11 +29,18 @@ def test_additive_score():
     assert_same(score(queries, keys), slow, [queries, keys, *score.parameters()])
 
 
-def test_attend_matches_pytorch():
-    q, k, v = (torch.randn(2, n, 7, requires_grad=True) for n in (3, 5, 5))
-    mask = torch.rand(2, 3, 5) < 0.6
-    mask[..., 0] = True
-    assert_same(attend(q, k, v, mask), F.scaled_dot_product_attention(q, k, v, mask), [q, k, v])
+@pytest.mark.parametrize("dropout", [0, 1e-30], ids=["kernel", "formula"])
+@pytest.mark.parametrize(("queries", "causal"), [(3, False), (1, True), (3, True), (5, True)])
+def test_attend(dropout, queries, causal):
+    q, k, v = (torch.randn(n, 7, requires_grad=True) for n in (queries, 5, 5))
+    mask, slow = torch.rand(queries, 5) < 0.6, []
+    mask[0] = False  # a query with nothing to see gets zeros
+    for i in range(queries):
+        seen = [j for j in range(5) if (j <= 5 - queries + i if causal else mask[i, j])]
+        weights = loops.softmax([q[i] @ k[j] / math.sqrt(7) for j in seen])
+        slow.append(torch.zeros(7) + loops.average(weights, [v[j] for j in seen]))
+    fast = attend(q, k, v, None if causal else mask, causal, dropout)
+    assert_same(fast, torch.stack(slow), [q, k, v])
 
 
 def test_gated_gat_eq_7_to_10():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 import torch
 
-from d2t.search import beam_search, penalise_repeats
+from d2t.search import beam_search, penalise_repeats, sample
 from d2t.vocab import END, START
 
 WORDS = [4, 5, 6]
@@ -71,3 +71,22 @@ def test_a_repeat_is_charged_for_each_earlier_use():
     log_probs = torch.zeros(1, 1, 7)
     penalise_repeats(log_probs, torch.tensor([[[4, 5, 4, 6, 4, 5, 4]]]), n=2, cost=0.5)
     assert log_probs.flatten().tolist() == [0, 0, 0, 0, 0, -1.0, -0.5]
+
+
+def test_sampling_follows_the_tempered_top_k_probabilities():
+    def step(history):
+        return torch.tensor([0.3, 0, 0, 0, 0.4, 0.2, 0.1]).log().repeat(len(history), 1)
+
+    luck = (torch.arange(100).unsqueeze(1) + 0.5) / 100
+    texts = sample(step, lambda _: None, luck, temperature=0.5, top_k=2)
+    # Padding is never written. Squared, 0.4 and 0.2 stand as 4 to 1.
+    assert (texts.count([4]), texts.count([5])) == (80, 20)
+
+
+def test_a_sampled_text_cannot_loop():
+    def step(history):
+        return torch.tensor([0, 0, 0, 1e-9, 0.9, 0.09, 0.01]).log().repeat(len(history), 1)
+
+    for text in sample(step, lambda _: None, torch.rand(5, 200), no_repeat=3):
+        grams = list(zip(text, text[1:], text[2:], strict=False))
+        assert 5 < len(grams) == len(set(grams)) <= 27

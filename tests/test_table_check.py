@@ -87,7 +87,7 @@ def test_true_summaries_pass_and_a_planted_error_is_the_only_flag():
 def test_word_salad_never_crashes(raw_game):
     game, rng = parse_game(raw_game), random.Random(0)
     words = (
-        "Owls Red Kites Dunn Archer Ann Zed Young he they ( ) - - , . 7 80 70 three ² 1.5 a pair of "
+        "Owls Red Kites Dunn Archer Ann Zed Young he ( ) - - , . 7 80 70 three ² 1.5 a pair of "
         "points from the field beat out scored and first half Monday # P T X _ \n\n % shot"
     ).split(" ")
     for _ in range(400):

@@ -1,0 +1,54 @@
+"""What `eval.py score` and `eval.py generate` do for financial reports."""
+
+from argparse import Namespace
+
+from d2t.bert import load_bert
+from d2t.config import with_flags
+from d2t.files import read_texts
+from d2t.hardware import choose_device
+from d2t.report_config import ReportConfig
+from d2t.report_data import encode_pair
+from d2t.report_labels import load_labeller
+from d2t.report_scores import borrowed_share, latent_scores, report_scores
+from d2t.report_splits import open_pairs, read_news
+from d2t.report_writing import TASK, Writer, blank_figures
+from d2t.runs import Run
+from d2t.text_scores import Scores, merge
+
+
+def load(args: Namespace) -> Writer:
+    writer = Writer.load(Run(args.run), choose_device(args.device))
+    writer.config = with_flags(writer.config, args)
+    return writer
+
+
+def score(args: Namespace) -> tuple[list[str], Scores]:
+    """The texts of a run or of a file, and their scores."""
+    device, more = choose_device(args.device), Scores()
+    if args.run:
+        writer = load(args)
+        config, bert, model = writer.config, writer.bert, writer.model
+        data = Run(args.run).open_data(TASK, args, open_pairs)
+        pairs = data[args.split]
+        texts = writer.write([pair.news for pair in pairs])
+        if model:
+            tokens, topics = model.vocab.tokens, [False] * len(model.vocab.topics)
+            examples = [encode_pair(p, topics, tokens, writer.library, bert, config) for p in pairs]
+            more = latent_scores(model, examples)
+        if writer.library.pairs:
+            more["borrowed"] = borrowed_share(texts, pairs, writer.library, config.neighbours or 1)
+    else:
+        config = with_flags(ReportConfig(), args)
+        bert = load_bert(config.bert).to(device) if config.bert else None
+        data = open_pairs(args.data, args.encoding, config.seed)
+        pairs = data[args.split]
+        texts = read_texts(args.hyp, len(pairs), f"pairs in the {args.split} split", args.encoding)
+    return texts, merge(
+        report_scores(texts, pairs, load_labeller(data, config, bert, device)), more
+    )
+
+
+def generate(args: Namespace) -> list[str]:
+    news = read_news(args.input, args.encoding)
+    texts = load(args).write(news, "bf16" if args.bf16 else "fp32")
+    return texts if args.raw else list(map(blank_figures, texts, news))

@@ -1,0 +1,181 @@
+"""DeVTI as a whole: eq. 8 and 11, writing, and the properties of the model."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import pytest
+import torch
+from conftest import assert_same
+from torch import distributions, nn
+
+from d2t.batching import collate, pad
+from d2t.report_config import PAPER, SMALL
+from d2t.report_data import co_occurrence_graph, prepare
+from d2t.report_labels import load_labeller
+from d2t.report_library import Library
+from d2t.report_model import DeVTI
+from d2t.report_scores import borrowed_share, latent_scores
+from d2t.report_splits import TOY, Pair, Pairs, open_pairs
+from d2t.report_writing import Draft, Writer, blank_figures
+from d2t.training import make_optimizer, update
+
+NARROW = {"width": 12, "heads": 2, "layers": 2, "latent_vectors": 3, "latent_size": 5, "topics": 7}
+NARROW |= {"dropout": 0.0, "max_length": 15, "precision": "fp32"}
+CONFIGS = {"paper": replace(PAPER, **NARROW), "small": replace(SMALL, **NARROW, neighbours=4)}
+both_presets = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
+
+
+@cache
+def few_pairs():
+    return Pairs(TOY, {split: pairs[:20] for split, pairs in open_pairs(TOY).splits.items()})
+
+
+def build(config):
+    """An untrained model's writer, and the validation examples."""
+    labeller = load_labeller(few_pairs(), config, None, torch.device("cpu"))
+    vocab, examples = prepare(few_pairs(), config, labeller, None)
+    torch.manual_seed(0)
+    model = DeVTI(vocab).eval()
+    return Writer(config, model, Library(few_pairs()["train"]), None), examples["valid"]
+
+
+def test_the_paper_preset_is_the_papers_setting():
+    given = PAPER.width, PAPER.heads, PAPER.learning_rate, PAPER.batch_size, PAPER.min_count
+    assert given == (512, 8, 1e-5, 16, 5) and (PAPER.labels, PAPER.vocab_size) == ("S-ER", 16052)
+    extensions = "news_layers neighbours countdown pre_norm rotary tie_embeddings latent_input"
+    assert not any(getattr(PAPER, name) for name in [*extensions.split(), "share_batch"])
+
+
+def test_loss_eq_8_and_11():
+    config = replace(CONFIGS["paper"], beta2=2.0, beta3=3.0, beta4=5.0, bce_weight=7.0)
+    writer, examples = build(config)
+    model, pair = writer.model, collate(examples[:1])
+    generator, news = model.generator, model.read_news(pair.news)
+    q_x, q_y, q_l = (*model.latents(pair, news), model.label_posterior(pair.topics))
+
+    def kl(q, p):
+        normals = [distributions.Normal(g.mean, (g.log_variance / 2).exp()) for g in (q, p)]
+        return distributions.kl_divergence(*normals).sum()
+
+    def cross_entropy(z):  # a token at a time, from z and the tokens before it
+        total = 0
+        for t in range(1, pair.report.shape[1]):
+            x = generator.embedding(pair.report[:, :t])
+            state = generator.decoder(x, torch.ones(1, 3).bool(), generator.from_latent(z))[0, -1]
+            total -= generator.project(state).softmax(0)[pair.report[0, t]].log()
+        return total
+
+    def classify(z):  # eq. 11
+        _, first, _, second = model.classifier
+        return torch.sigmoid(second(first(z.flatten()).clamp(min=0)))
+
+    p_x, p_y, bce = classify(q_x.mean), classify(q_y.mean), 0
+    k2 = (p_y * (p_y / p_x).log() + (1 - p_y) * ((1 - p_y) / (1 - p_x)).log()).sum()
+    for i, share in enumerate(model.vocab.frequencies):
+        weight = math.sqrt(max(1, (1 - share) / share))
+        for p in (p_x[i], p_y[i]):
+            bce -= weight * p.log() if pair.topics[0, i] else (1 - p).log()
+    text = (cross_entropy(q_x.mean) + cross_entropy(q_y.mean)) / 2
+    slow = text + 2 * k2 + 3 * kl(q_y, q_x) + 5 * kl(q_x, q_l) + 7 * bce
+    assert_same(model(pair)["loss"], slow, model.parameters())
+
+
+def test_an_indifferent_model_by_hand():
+    writer, examples = build(CONFIGS["paper"])
+    for parameter in writer.model.parameters():
+        nn.init.zeros_(parameter)
+    pair = examples[0]._replace(topics=torch.zeros(7, dtype=torch.bool))
+    terms = {name: term.item() for name, term in writer.model(collate([pair])).items()}
+    text, bce = (len(pair.report) - 1) * math.log(len(writer.model.vocab.tokens)), 14 * math.log(2)
+    expected = {"loss": text + bce, "text": text, "reconstruction": text, "bce": bce}
+    assert terms == pytest.approx(expected | {"k2": 0, "k3": 0, "k4": 0})
+    assert latent_scores(writer.model, examples) == pytest.approx(
+        {"kl": 0, "active_units": 0, "prior_shuffle_cost": 0, "posterior_shuffle_cost": 0}
+    )
+
+
+@both_presets
+def test_writing_gives_the_training_probabilities(config):
+    writer, examples = build(config)
+    model, pair, item = writer.model, collate(examples[:1]), few_pairs()["valid"][0]
+    news, z, sources = model.read_news(pair.news), torch.randn(1, 3, 5), None
+    if config.neighbours:
+        sources = collate([writer.library.sources(item.news, model.vocab.tokens, 4, item.report)])
+    draft = Draft(
+        model, replace(config, length=pair.report.shape[1] - 2, max_length=99), z, news, sources
+    )
+    loss = 0
+    for t in range(1, pair.report.shape[1]):
+        with torch.no_grad():
+            log_probs = draft.step(pair.report[:, :t])[0]
+        assert log_probs.exp().sum().item() == pytest.approx(1, abs=1e-4)
+        loss -= log_probs[pair.report[0, t]].item()
+    # The training counts are kept in bf16.
+    assert model.cross_entropy(pair, news, z).item() == pytest.approx(loss, rel=2e-3)
+
+
+@both_presets
+def test_padding_and_batch_mates_change_nothing(config):
+    writer, examples = build(config)
+    model, pairs = writer.model, examples[:4]
+    assert len({len(pair.report) for pair in pairs}) > 1 < len({len(pair.news) for pair in pairs})
+    alone = [model(collate([pair])) for pair in pairs]
+    for name, term in model(collate(pairs)).items():
+        assert_same(term, sum(terms[name] for terms in alone) / 4, model.parameters())
+
+    model.generator.project.bias.data[3] = 3  # END is likely, so the texts end at different steps
+    news = [pair.news for pair in few_pairs()["valid"][:6]]
+    assert writer.write(news) == [writer.write([item])[0] for item in news]
+    assert len(set(writer.write(news[:1] * 4))) > 1
+
+
+@both_presets
+def test_every_weight_learns_and_no_tensor_strays(config):
+    writer, examples = build(config)
+    news, model = [few_pairs()["valid"][0].news], writer.model
+    expected, optimizer = writer.write(news), make_optimizer(model, config)
+    with torch.device("meta"):
+        assert writer.write(news) == expected
+        update(model.train(), collate(examples[:4]), optimizer, config)
+    assert [name for name, p in model.named_parameters() if not p.grad.any()] == []
+
+
+def test_the_papers_generator_cannot_see_the_news():
+    writer, examples = build(CONFIGS["paper"])
+    pair, z = collate(examples[:1]), torch.randn(1, 3, 5)
+    own, other = (writer.model.read_news(pad([e.news])) for e in examples[:2])
+    assert writer.model.cross_entropy(pair, own, z) == writer.model.cross_entropy(pair, other, z)
+
+
+def test_topics_that_occur_together_are_joined():
+    has = torch.tensor([[1, 1, 0, 0], [1, 1, 1, 0], [0, 0, 0, 1]]).bool()
+    assert [sorted(others) for others in co_occurrence_graph(has)] == [[1, 2], [0, 2], [0, 1], []]
+
+
+def test_a_training_pair_cannot_borrow_from_its_own_report():
+    tokens = build(CONFIGS["small"])[0].model.vocab.tokens
+    library = Library([Pair("abc", "x"), Pair("abcd", "y"), Pair("abc", "x"), Pair("pq", "z")])
+    assert tokens.decode(library.sources("abc", tokens, 1).tokens.tolist()) == "abcx"
+    assert tokens.decode(library.sources("abc", tokens, 1, "x").tokens.tolist()) == "abcy"
+
+
+def test_borrowed_share_by_hand():
+    clause = "abcdefghijklmnopqrstuvwxy"
+    library = Library([Pair("near", clause), Pair("far", "0123456789" * 3)])
+    report = clause + "0123456789" * 2 + clause[:5]
+    assert borrowed_share([report], [Pair("near", "")], library, 1) == 50
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        ("收入1,200万元，增长3.50%", "收入1,200万元，增长3.50%"),
+        ("目标价２５元，增长13.5%，EPS0.35元", "目标价____元，增长____%，EPS____元"),
+        ("120万元，12000万元", "____万元，____万元"),
+        ("增长三成，约十五亿元，进一步降低成本", "增长____成，约____亿元，进一步降低成本"),
+        ("up 3.5% to 1200. Our target is 52.", "up 3.5% to 1200. Our target is ____."),
+    ],
+)
+def test_figures_that_the_news_lacks_are_blanked(report, expected):
+    assert blank_figures(report, "收入1200万元，增长３.５％") == expected
