@@ -38,23 +38,23 @@ def main(pairs_file: str, headlines_file: str) -> None:
         shares = (f"{k} {sum(bool(x[k]) for x in labels) / len(labels):.1%}" for k in LABEL_KINDS)
         print(f"validation {side} with a label:", ", ".join(shares))
 
-    # Withhold a tenth of the seeds. Their occurrences in training are then marked as no name.
     seeds = {name: TYPES.index(kind) for kind, names in own_seeds(pairs).items() for name in names}
-    withheld = set(random.Random(0).sample(sorted(seeds), len(seeds) // 10))
+    withheld = set(random.Random(0).sample(sorted(seeds), len(seeds) // 10)) - {"公司"}
     kept, everything = (
         Matcher({n: t for n, t in seeds.items() if n not in withheld}),
         Matcher(seeds),
     )
-    tagger = train_tagger([text for pair in pairs["train"] for text in pair], kept, None, device)
-    sentences = [s for pair in pairs["valid"] for text in pair for s in sentences_of(text)]
-    found: dict[str, list[bool]] = {"withheld": [], "kept": []}
-    for sentence, tagged in zip(sentences, tagger.tag(sentences), strict=True):
-        known = kept(sentence)
-        for span in everything(sentence):
-            found["kept" if span in known else "withheld"].append(span in tagged)
-    for which, hits in found.items():
+    train, valid = (
+        [s for p in pairs[k] for t in p for s in sentences_of(t)] for k in ("train", "valid")
+    )
+    # A name that the list lacks is, in training, either marked as no name or not there at all.
+    unseen = [sentence for sentence in train if everything(sentence) == kept(sentence)]
+    for how, texts in (("left unmarked in training", train), ("absent from training", unseen)):
+        tagged, hits = train_tagger(texts, kept, None, device).tag(valid), []
+        for sentence, spans in zip(valid, tagged, strict=True):
+            hits += [span in spans for span in set(everything(sentence)) - set(kept(sentence))]
         print(
-            f"tagger's recall of {which} seeds: {sum(hits) / len(hits):.1%} of {len(hits)} mentions"
+            f"recall of withheld seeds, {how}: {sum(hits) / len(hits):.1%} of {len(hits)} mentions"
         )
 
 

@@ -17,6 +17,7 @@ from d2t.bert import Bert
 from d2t.cache import fingerprint
 from d2t.hardware import autocast, device_of
 from d2t.phrases import Continuations, Sources, word_counts
+from d2t.recurrent import times
 from d2t.report_config import ReportConfig
 from d2t.report_data import ReportVocab, sentence_vectors
 from d2t.report_generator import News
@@ -50,7 +51,7 @@ class Draft:
         self.cache = self.generator.decoder.new_cache(config.max_length)
         self.phrases = Continuations(sources, GROUPS, config.context) if sources else None
         words = word_counts(sources, GROUPS, len(model.vocab.tokens)) if sources else z[:, :0]
-        self.bias = self.generator.bias(words)
+        self.bias, self.project = self.generator.bias(words), times(self.generator.project.weight.T)
 
     def step(self, history: Tensor) -> Tensor:
         """The mixture of `report_generator`, over the whole vocabulary.  (B, T) -> log p, (B, V)"""
@@ -60,8 +61,7 @@ class Draft:
         totals = self.phrases.advance(last[:, 0]) if self.phrases else None
         gates = generator.log_gates(state, None if totals is None else totals[:, None])[:, 0].exp()
 
-        logits = torch.addmm(self.bias, state[:, 0], generator.project.weight.T)
-        p = logits.float().softmax(dim=-1).mul_(gates[:, :1])
+        p = (self.project(state[:, 0]) + self.bias).softmax(dim=-1).mul_(gates[:, :1])
         if generator.copy_query is not None:
             copied = generator.copy_attention(state, self.news)[:, 0] * gates[:, 1:2]
             p.scatter_add_(1, self.news.tokens, copied)
@@ -120,7 +120,7 @@ class Writer:
                 bar.update(len(some))
         return reports
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def write_batch(self, model: DeVTI, items: list[str], seeds: list[int]) -> list[str]:
         config, tokens, device = self.config, model.vocab.tokens, device_of(model)
         news = model.read_news(pad([bracketed(tokens, item) for item in items]).to(device))

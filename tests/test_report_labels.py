@@ -93,7 +93,7 @@ def test_labels_by_hand():
     seeds = {"甲公司": "Organization", "乙公司": "Organization", "净利润": "Indicator"}
     matcher, text = (
         Matcher({n: TYPES.index(t) for n, t in seeds.items()}),
-        "甲公司收购乙公司。净利润下滑。",
+        "甲公司收购乙公司。净利润下滑",
     )
     (labels,) = Labeller(matcher, train_tagger([text], matcher, None, CPU), None).label([text])
     entities = {
