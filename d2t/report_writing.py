@@ -145,6 +145,8 @@ class Writer:
             luck.to(device),
             temperature=config.temperature,
             top_k=config.top_k,
+            # The phrase models know nothing of the countdown, and offer END at any full stop.
+            min_length=round(0.95 * draft.length) * config.countdown,
             no_repeat=config.no_repeat,
             phrase_cost=config.phrase_cost,
         )

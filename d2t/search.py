@@ -103,6 +103,7 @@ def sample(
     *,
     temperature: float = 1.0,
     top_k: int = 20,
+    min_length: int = 0,
     no_repeat: int = 0,
     phrase_cost: float = 0.0,
 ) -> list[list[int]]:
@@ -116,7 +117,7 @@ def sample(
     inputs, texts = torch.arange(len(luck), device=luck.device), [list[int]() for _ in luck]
     for length in range(luck.shape[1]):
         log_probs = step(history)
-        log_probs[:, :END] = -math.inf  # the other special tokens
+        log_probs[:, : END + (length < min_length)] = -math.inf  # the special tokens
         if no_repeat:
             penalise_repeats(log_probs, history, no_repeat)
         if phrase_cost:
