@@ -125,7 +125,7 @@ def test_the_tagger_finds_a_name_that_is_no_seed():
     ("sentence", "expected"),
     [
         ("净利润增长。", "positive"), ("出口疲软。", "negative"), ("亏损收窄。", "positive"),
-        ("需求未改善。", "negative"), ("收入增长，利润下滑。", "neutral"), ("召开会议。", "neutral"),
+        ("需求未改善。", "negative"), ("收入增长，利润下滑。", "neutral"), ("开会。", "neutral"),
         ("Profit rose.", "positive"), ("The prose again.", "neutral"),
     ],
 )  # fmt: skip
