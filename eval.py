@@ -57,7 +57,8 @@ def commands_for(args: Namespace) -> ModuleType:
     task = Run(args.run).task() if args.run else "report" if is_report_data(args.data) else "table"
     if task not in DECODING:
         raise UserError(f"{args.run}: not a d2t run; give the folder that training printed")
-    refuse_settings(args, DECODING[task] if args.run else (*LABELLING, "seed") * (task == "report"))
+    of_data = ("seed", *LABELLING) if task == "report" else ("seed",)  # it splits a lone file
+    refuse_settings(args, DECODING[task] if args.run else of_data)
     return import_module(f"d2t.{task}_commands")
 
 

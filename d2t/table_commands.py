@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from d2t.config import with_flags
+from d2t.config import TrainConfig, with_flags
 from d2t.files import read_texts
 from d2t.hardware import choose_device
 from d2t.prose import detokenize
@@ -29,7 +29,7 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
         games = splits[args.split]
         texts, ranking = write(model, games), ranking_scores(model, games)
     else:
-        splits = open_splits(args.data, args.encoding)
+        splits = open_splits(args.data, args.encoding, with_flags(TrainConfig(), args).seed)
         games, ranking = splits[args.split], {}
         texts = read_texts(args.hyp, len(games), f"games in the {args.split} split", args.encoding)
     teacher = open_splits(args.extractor_data, args.encoding) if args.extractor_data else splits
