@@ -69,11 +69,10 @@ class Generator(nn.Module):
     def memory(self, z: Tensor, news: News) -> tuple[Tensor, Tensor]:
         """What eq. 10 attends to, (B, K or K + S, D), and its mask."""
         vectors, mask = self.from_latent(z), z.new_ones(z.shape[:2], dtype=torch.bool)
-        if not self.config.news_layers:
-            return vectors, mask
-        return torch.cat([vectors, news.vectors], dim=1), torch.cat(
-            [mask, news.tokens != PAD], dim=1
-        )
+        if self.config.news_layers:
+            vectors = torch.cat([vectors, news.vectors], dim=1)
+            mask = torch.cat([mask, news.tokens != PAD], dim=1)
+        return vectors, mask
 
     def forward(
         self,
@@ -103,7 +102,7 @@ class Generator(nn.Module):
         if self.favour is None:
             return self.project.bias.expand(len(words), -1)
         # Extension: the words of the news and of similar reports get a head start. As a bias,
-        # and not as one more expert, this leaves grammar the last word.
+        # and not as one more expert, this leaves grammar the last word. `words` runs to 255.
         return self.project.bias + (words / 32 * self.favour).sum(dim=-1)
 
     def log_gates(self, states: Tensor, totals: Tensor | None) -> Tensor:

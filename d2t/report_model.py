@@ -49,7 +49,7 @@ class LabelPosterior(nn.Module):
 
 
 class DeVTI(nn.Module):
-    rare_weight: Tensor
+    rarity: Tensor
 
     def __init__(self, vocab: ReportVocab) -> None:
         super().__init__()
@@ -71,13 +71,13 @@ class DeVTI(nn.Module):
         # Most topics are rare, and "never" would do well. The paper weights the BCE without
         # saying how: here a topic's presence counts sqrt(absent / present) times.
         frequency = torch.tensor(vocab.frequencies).clamp(1e-4, 0.5)
-        self.register_buffer("rare_weight", ((1 - frequency) / frequency).sqrt(), persistent=False)
+        self.register_buffer("rarity", ((1 - frequency) / frequency).sqrt(), persistent=False)
 
     def read_news(self, tokens: Tensor) -> News:
         vectors = self.generator.embed(tokens)
-        return News(
-            tokens, self.news_encoder(vectors, tokens != PAD) if self.news_encoder else vectors
-        )
+        if self.news_encoder:
+            vectors = self.news_encoder(vectors, tokens != PAD)
+        return News(tokens, vectors)
 
     def infer(
         self, encoder: GaussianEncoder, tokens: Tensor, vectors: Tensor, bert: Tensor
@@ -98,9 +98,8 @@ class DeVTI(nn.Module):
     def cross_entropy(self, batch: Example, news: News, z: Tensor) -> Tensor:
         """-log p(y | z) for each pair, (B,)."""
         left = (batch.report[:, 2:] != PAD).flip(1).cumsum(1).flip(1)  # after each step's token
-        states = self.generator(
-            batch.report[:, :-1], F.pad(left, (0, 1)), *self.generator.memory(z, news)
-        )
+        memory, mask = self.generator.memory(z, news)
+        states = self.generator(batch.report[:, :-1], F.pad(left, (0, 1)), memory, mask)
         return self.generator.cross_entropy(states, news, batch)
 
     def forward(self, batch: Example) -> dict[str, Tensor]:
@@ -113,20 +112,18 @@ class DeVTI(nn.Module):
         if config.share_batch and self.training and len(z_x) > 1:
             # Extension: alternate pairs are written from z_x and from z_y. The expected loss is
             # the same, for half the work.
-            from_y = (
-                torch.arange(len(z_x), device=z_x.device) + torch.randint(2, (), device=z_x.device)
-            ) % 2 == 0
+            parity = torch.arange(len(z_x), device=z_x.device) % 2
+            from_y = parity == torch.randint(2, (), device=z_x.device)
             losses = self.cross_entropy(batch, news, torch.where(from_y[:, None, None], z_y, z_x))
             ce_x, ce_y = losses[~from_y], losses[from_y]
         else:
             ce_x, ce_y = (self.cross_entropy(batch, news, z) for z in (z_x, z_y))
 
         topics_x, topics_y = self.classifier(z_x).float(), self.classifier(z_y).float()  # (B, N)
-        bce = sum(
-            F.binary_cross_entropy_with_logits(
-                logits, batch.topics.float(), pos_weight=self.rare_weight, reduction="sum"
-            )
-            for logits in (topics_x, topics_y)
+        truth = batch.topics.float()
+        bce_x, bce_y = (
+            F.binary_cross_entropy_with_logits(p, truth, reduction="sum", pos_weight=self.rarity)
+            for p in (topics_x, topics_y)
         )
         size = len(z_x)
         terms = {
@@ -140,11 +137,10 @@ class DeVTI(nn.Module):
             # Eq. 7:  K4 = KL[q(z_x | x) || q(z | l)]. The news's latent should be about topics.
             "k4": gaussian_kl(q_x, q_l).sum() / size,
             # Departure: only the appendix has this term. Without it, K2 is zero for any constant.
-            "bce": torch.as_tensor(bce, device=z_x.device) / size,
+            "bce": (bce_x + bce_y) / size,
         }
         # Eq. 8:  (log p(y | z_y) + log p(y | z_x)) / 2 - b2 K2 - b3 K3 - b4 K4, to be maximised.
-        weights = (0.5, 0.5, config.beta2, config.beta3, config.beta4, config.bce_weight)
-        loss = torch.stack(
-            [w * term for w, term in zip(weights, terms.values(), strict=True)]
-        ).sum()
+        loss = (terms["reconstruction"] + terms["text"]) / 2 + config.bce_weight * terms["bce"]
+        for beta, kl in ((config.beta2, "k2"), (config.beta3, "k3"), (config.beta4, "k4")):
+            loss = loss + beta * terms[kl]
         return {"loss": loss} | terms

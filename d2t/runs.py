@@ -44,7 +44,6 @@ class Run:
                 if not (following if resume else out).exists():
                     break
                 out = following
-        assert out is not None
         resuming = resume and (out / "config.json").is_file()
         if not resuming and out.exists() and any(out.iterdir()):
             raise UserError(f"{out}: already in use; choose another --out, or --resume a run in it")
