@@ -19,6 +19,7 @@ from d2t.vocab import END, START
 
 Memory = TypeVar("Memory", bound=tuple[Tensor, ...])
 State = TypeVar("State", bound=tuple[Tensor, ...])
+STUTTER = 12  # the same token twice running costs as much as this many reused pairs
 
 
 def penalise_repeats(log_probs: Tensor, history: Tensor, n: int, cost: float = math.inf) -> None:
@@ -122,6 +123,7 @@ def sample(
             penalise_repeats(log_probs, history, no_repeat)
         if phrase_cost:
             penalise_repeats(log_probs, history, 2, phrase_cost)
+            penalise_repeats(log_probs, history[:, -1:], 1, STUTTER * phrase_cost)
 
         top, tokens = log_probs.topk(min(top_k, log_probs.shape[1]))
         # Lay the probabilities end to end from 0 to 1, and see where the luck falls.

@@ -90,3 +90,13 @@ def test_a_sampled_text_cannot_loop():
     for text in sample(step, lambda _: None, torch.rand(5, 200), no_repeat=3):
         grams = list(zip(text, text[1:], text[2:], strict=False))
         assert 5 < len(grams) == len(set(grams)) <= 27
+
+
+def test_a_phrase_cost_stops_stutters():
+    def step(history):
+        return torch.tensor([0, 0, 0, 0, 0.8, 0.15, 0.05]).log().repeat(len(history), 1)
+
+    def greedy(cost):
+        return sample(step, lambda _: None, torch.zeros(1, 4), phrase_cost=cost)
+
+    assert (greedy(0), greedy(0.25)) == ([[4, 4, 4, 4]], [[4, 5, 4, 5]])
