@@ -40,6 +40,7 @@ def reports(data: str, encoding: str) -> None:
     print("commonest topics:", "; ".join(vocab.topics[:5]))
 
 
+@cli.command
 def main() -> None:
     parser = cli.Parser(description=__doc__)
     names = "rotowire, news-reports, toy, toy-reports, or a path; see docs/data.md"
@@ -50,4 +51,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    cli.run(main)
+    main()

@@ -3,6 +3,7 @@
 score      score a run, or any system's output
 generate   write a summary for each game, or a draft report for each piece of news
 check      check any summaries, claim by claim, against their box scores
+explain    write an HTML page that shows a model at work on one example
 """
 
 # Each command imports what it needs when it runs: torch takes seconds, and neither the text
@@ -16,9 +17,17 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from d2t import cli, report_config, table_config
+from d2t import cli, page, report_config, table_config
 from d2t.config import add_flags, flag
-from d2t.files import UserError, check_output, read_lines, read_texts, write_atomic
+from d2t.files import (
+    UserError,
+    check_output,
+    json_values,
+    read_lines,
+    read_text,
+    read_texts,
+    write_atomic,
+)
 from d2t.report_config import ReportConfig
 from d2t.table_config import TableConfig
 
@@ -73,8 +82,8 @@ def score(args: Namespace) -> None:
 
     if bool(args.run) == bool(args.hyp) or (args.hyp and bool(args.ref) == bool(args.data)):
         raise UserError("score takes --run RUN, or --hyp FILE with one of --ref and --data")
-    if (args.run and args.ref) or (args.hyp and args.output):
-        raise UserError("--ref goes with --hyp, and --output with --run")
+    if (args.run and args.ref) or (args.hyp and (args.output or args.supported)):
+        raise UserError("--ref goes with --hyp; --output and --supported go with --run")
     if args.ref:
         refuse_settings(args, ())
         references = read_references(args.ref, args.encoding)
@@ -109,9 +118,19 @@ def check(args: Namespace) -> None:
         print(*map(annotate, texts, claims), sep="\n\n")
 
 
+def explain(args: Namespace) -> None:
+    check_output(args.output, args.run, *filter(None, [args.input]))
+    title, sections = commands_for(args).explain(args)
+    log = args.run / "log.jsonl"
+    if log.exists() and (history := list(json_values(read_text(log), log))):
+        sections.append(page.training_curves(history))
+    write_atomic(args.output, page.render(title, sections))
+
+
+@cli.command
 def main() -> None:
     parser = cli.Parser(description=__doc__)
-    commands = parser.add_subparsers(required=True, metavar="score|generate|check")
+    commands = parser.add_subparsers(required=True, metavar="score|generate|check|explain")
 
     def command(function: Callable[[Namespace], None], description: str) -> cli.Parser:
         sub = commands.add_parser(function.__name__, description=description)
@@ -137,6 +156,7 @@ def main() -> None:
     )
     sub.add_argument("--data", help="a data set's name or path (default: the run's)")
     sub.add_argument("--split", choices=["valid", "test"], default="valid", help="default: valid")
+    sub.add_argument("--supported", action="store_true", help="score what `generate` prints")
     sub.add_argument("--extractor-data", metavar="DATA", help="teach the fact extractor with this")
     sub.add_argument("--output", type=Path, metavar="FILE", help="keep the run's texts here")
     sub.add_argument("--json", action="store_true", help="print one JSON object")
@@ -158,9 +178,19 @@ def main() -> None:
     sub.add_argument("--hyp", type=Path, metavar="FILE", required=True, help="one summary a line")
     sub.add_argument("--json", action="store_true", help="print a list of claims for each summary")
 
+    sub = command(explain, "Show a model at work on one example, in a self-contained HTML page.")
+    sub.add_argument("--run", type=Path, required=True, help="a run folder")
+    sub.add_argument("--output", type=Path, metavar="PAGE.html", required=True, help="the page")
+    sub.add_argument("--index", type=int, default=0, metavar="N", help="which example, from 0")
+    sub.add_argument("--data", help="a data set's name or path (default: the run's)")
+    sub.add_argument("--split", choices=["valid", "test"], default="valid", help="default: valid")
+    sub.add_argument("--input", type=Path, metavar="FILE", help="games, in place of a split")
+    sub.add_device()
+    add_decoding(sub)
+
     args = parser.parse_args()
     args.command(args)
 
 
 if __name__ == "__main__":
-    cli.run(main)
+    main()

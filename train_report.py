@@ -8,6 +8,7 @@ from d2t import cli
 from d2t.report_config import PRESETS
 
 
+@cli.command
 def main() -> None:
     args = cli.training_arguments(__doc__, PRESETS, "news-reports")
 
@@ -15,19 +16,21 @@ def main() -> None:
     import torch
 
     from d2t.bert import load_bert
+    from d2t.distributed import join, leave
     from d2t.hardware import choose_device
+    from d2t.report_baselines import build_model
     from d2t.report_data import prepare
+    from d2t.report_figures import blank_figures
     from d2t.report_labels import load_labeller
-    from d2t.report_model import DeVTI
     from d2t.report_scores import latent_scores, report_scores
     from d2t.report_splits import open_pairs
-    from d2t.report_writing import TASK, Writer, blank_figures
+    from d2t.report_writing import TASK, Writer
     from d2t.runs import Run
     from d2t.text_scores import merge, show
     from d2t.training import train
 
     # 1. Find the run folder. A resumed run remembers its data and its settings.
-    device = choose_device(args.device)
+    device = join(choose_device(args.device))  # under torchrun, with the other processes
     run, config = Run.for_training(TASK, args, PRESETS)
     pairs = open_pairs(args.data, args.encoding, config.seed)
 
@@ -35,7 +38,7 @@ def main() -> None:
     bert = load_bert(config.bert).to(device) if config.bert else None
     labeller = load_labeller(pairs, config, bert, device)
     vocab, examples = (
-        prepare(pairs, config, labeller, bert) if config.model == "devti" else (None, {})
+        prepare(pairs, config, labeller, bert) if config.model != "nearest" else (None, {})
     )
     data = pairs.source, args.encoding, pairs.fingerprint("train", "valid")
     run.begin(TASK, *data, config, vocab.to_json() if vocab else {})
@@ -44,17 +47,17 @@ def main() -> None:
     if bert:
         run.save("bert.pt", bert.saved())
 
-    # 3. Train on eq. 8, and see whether the latent came to carry anything.
-    latent = {}
+    # 3. Train on eq. 8.
     if vocab:
         torch.manual_seed(config.seed)
-        model = DeVTI(vocab).to(device)
+        model = build_model(vocab).to(device)
         lengths = {split: [len(e.report) for e in examples[split]] for split in examples}
         train(model, examples, lengths, config, run)
-        latent = latent_scores(model, examples["valid"])
+    leave()
 
     # 4. Draft reports for the validation news, and more than one for the first.
     writer, news = Writer.load(run, device), [pair.news for pair in pairs["valid"]]
+    latent = latent_scores(writer.model, examples["valid"]) if writer.model else {}
     scores = merge(report_scores(writer.write(news), pairs["valid"], labeller), latent)
     run.write_json("scores.json", {"valid": scores})
     print(f"Validation scores:\n{show(scores)}\nNews: {news[0]}")
@@ -64,4 +67,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    cli.run(main)
+    main()

@@ -8,6 +8,7 @@ from d2t import cli
 from d2t.table_config import PRESETS
 
 
+@cli.command
 def main() -> None:
     args = cli.training_arguments(__doc__, PRESETS, "rotowire")
 
@@ -15,36 +16,46 @@ def main() -> None:
     import torch
 
     from d2t.bleu import bleu
+    from d2t.distributed import join, leave
     from d2t.hardware import choose_device
     from d2t.prose import detokenize
     from d2t.runs import Run
     from d2t.table_data import prepare
     from d2t.table_model import TASK, TableModel
+    from d2t.table_scores import ranking_scores
     from d2t.table_splits import open_splits
     from d2t.table_writing import write
+    from d2t.text_scores import show
     from d2t.training import train
 
     # 1. Find the run folder. A resumed run remembers its data and its settings.
-    device = choose_device(args.device)
+    device = join(choose_device(args.device))  # under torchrun, with the other processes
     run, config = Run.for_training(TASK, args, PRESETS)
 
     # 2. Turn games into tensors: records on one side, words and copies on the other.
     splits = open_splits(args.data, args.encoding, config.seed)
-    vocab, examples = prepare(splits, config)
+    vocab, examples = prepare(splits, config) if config.model != "temp" else (None, {})
     data = splits.source, args.encoding, splits.fingerprint("train", "valid")
-    run.begin(TASK, *data, config, vocab.to_json())
+    run.begin(TASK, *data, config, vocab.to_json() if vocab else {})
 
-    # 3. Train on the joint loss of eq. 18.
+    # 3. Train on the joint loss of eq. 18. The template has nothing to learn.
     torch.manual_seed(config.seed)
-    model = TableModel(vocab).to(device)
-    lengths = {split: [len(e.actions) for e in examples[split]] for split in examples}
-    train(model, examples, lengths, config, run)
+    model, games = TableModel(vocab).to(device) if vocab else None, splits["valid"]
+    if model:
+        lengths = {split: [len(e.actions) for e in examples[split]] for split in examples}
+        train(model, examples, lengths, config, run)
+    leave()
+    scores = ranking_scores(model, games)
+    if config.model == "separate":
+        run.write_json("scores.json", {"valid": scores})
+        print(f"Validation scores:\n{show(scores)}\nSaved in {run.folder}")
+        return
 
     # 4. Write about the validation games, which the model has not been trained on.
-    games = splits["valid"]
     summaries = write(model, games)
     score = bleu(summaries, [" ".join(game.summary) for game in games])[3]
-    run.write_json("scores.json", {"valid": {"bleu_4": score}})
+    run.write_lines("valid.txt", summaries)
+    run.write_json("scores.json", {"valid": {"bleu_4": score} | scores})
 
     home, visitors = (f"{team.name} {team.cells.get('TEAM-PTS', '')}" for team in games[0].teams)
     print(f"Validation BLEU: {score:.2f}")
@@ -54,4 +65,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    cli.run(main)
+    main()

@@ -18,13 +18,13 @@ import torch
 import torch.nn.functional as F
 
 from d2t.batching import collate, shuffled_batches
+from d2t.descent import make_optimizer, update
 from d2t.hardware import choose_device
 from d2t.table_config import PAPER
 from d2t.table_data import prepare
 from d2t.table_model import TableModel
 from d2t.table_splits import open_splits
 from d2t.table_writing import write
-from d2t.training import make_optimizer, update
 
 # The authors' code (ac100a7), in fp32: matmuls a game, and peak memory in GiB.
 AUTHORS = {"training": (88.0, 4.4), "beam 5, 32 games": (22.6, 2.8), "beam 5, 1 game": (22.6, 2.8)}

@@ -55,6 +55,16 @@ class AdditiveScore(nn.Module):
         return self.out(pairs.tanh_()).squeeze(-1)
 
 
+def attention_weights(query: Tensor, key: Tensor, mask: Tensor) -> Tensor:
+    """softmax(q . k / sqrt(D)), among the allowed keys.
+
+    query: (..., Q, D).  key: (..., K, D).  mask and the result: (..., Q, K).
+    """
+    # Dot products of D terms have a spread of sqrt(D); unscaled, the softmax would start saturated.
+    scores = query @ key.transpose(-1, -2) / math.sqrt(query.shape[-1])  # (..., Q, K)
+    return masked_softmax(scores, mask)
+
+
 def attend(
     query: Tensor,
     key: Tensor,
@@ -63,7 +73,7 @@ def attend(
     causal: bool = False,
     dropout: float = 0.0,
 ) -> Tensor:
-    """softmax(q . k / sqrt(D)) v.
+    """The values, averaged by `attention_weights`.
 
     query: (..., Q, D).  key, value: (..., K, D).  mask: (..., Q, K).  Returns (..., Q, D).
     causal, instead of a mask: the queries are the last Q positions, and each sees none after it.
@@ -75,11 +85,10 @@ def attend(
             query, key, value, mask, is_causal=causal and queries > 1
         )
 
-    # Dot products of D terms have a spread of sqrt(D); unscaled, the softmax would start saturated.
-    scores = query @ key.transpose(-1, -2) / math.sqrt(query.shape[-1])  # (..., Q, K)
     if mask is None:
-        mask = torch.ones_like(scores, dtype=torch.bool).tril(keys - queries if causal else keys)
-    return F.dropout(masked_softmax(scores, mask), dropout) @ value
+        everything = query.new_ones(queries, keys, dtype=torch.bool)
+        mask = everything.tril(keys - queries if causal else keys)
+    return F.dropout(attention_weights(query, key, mask), dropout) @ value
 
 
 class MultiHeadAttention(nn.Module):

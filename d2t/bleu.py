@@ -21,7 +21,10 @@ def bleu(hypotheses: Sequence[str], references: References) -> list[float]:
 
 
 def counts(corpus: Corpus) -> np.ndarray:
-    """A row for each hypothesis: 4 matched counts, 4 n-gram counts, its reference's length."""
+    """A row for each hypothesis: 4 matched counts, 4 n-gram counts, its reference's length.
+
+    Of several references the closest in length counts, and the shorter of two equally close.
+    """
     matched = []
     for grams in corpus.ngrams:
         # Clipping: an n-gram is credited at most as often as any one reference has it.
@@ -33,8 +36,7 @@ def counts(corpus: Corpus) -> np.ndarray:
 
     length = corpus.lengths[corpus.hypothesis]
     totals = [np.maximum(length - n, 0) for n in range(ORDERS)]
-    # Of several references the closest in length counts, and the shorter of two equally close:
-    # order them by twice the gap, plus 1 if longer.
+    # Order the references by twice the gap in length, plus 1 if longer.
     order = 2 * abs(corpus.lengths - length[corpus.sample]) + (
         corpus.lengths > length[corpus.sample]
     )

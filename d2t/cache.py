@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from d2t.distributed import by_leader
 from d2t.files import UserError, write_atomic
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ def from_bytes(data: bytes) -> Any:
     return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
 
 
+@by_leader
 def cached(name: str, build: Callable[[], Any]) -> Any:
     """Return the entry called `name`, from `build()` the first time."""
     path = cache_folder() / name

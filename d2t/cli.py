@@ -5,11 +5,14 @@ import io
 import logging
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from d2t.config import TrainConfig, add_flags, default_preset, with_flags
 from d2t.files import UserError
+
+Item = TypeVar("Item")
 
 
 class Parser(argparse.ArgumentParser):
@@ -49,6 +52,17 @@ def training_arguments(
     if not args.resume:  # a bad value is reported now, before torch has loaded
         with_flags(presets[args.preset or default_preset(args.data or "toy")], args)
     return args
+
+
+def pick(items: list[Item], index: int) -> Item:
+    if not 0 <= index < len(items):
+        raise UserError(f"--index {index}: choose from 0 to {len(items) - 1}")
+    return items[index]
+
+
+def command(main: Callable[[], None]) -> Callable[[], NoReturn]:
+    """Decorate a script's `main`, so that it is the same from a checkout and when installed."""
+    return partial(run, main)
 
 
 def run(main: Callable[[], None]) -> NoReturn:

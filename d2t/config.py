@@ -60,6 +60,10 @@ class TrainConfig:
                     f"{flag(setting.name)} {value}: must be at least {low} and below {high}"
                 )
 
+    def for_model(self, model: str) -> Any:
+        """This preset, with the settings that another `--model` starts from."""
+        return self
+
     def total_steps(self, steps_per_epoch: int) -> float:
         """The number of updates, unless the clock runs out first."""
         return min((self.epochs or math.inf) * steps_per_epoch, self.max_steps or math.inf)
@@ -104,4 +108,6 @@ def with_flags(preset: Config, args: argparse.Namespace, new_run: bool = True) -
     if new_run and any(limit in given for limit in LIMITS):
         # Someone who asks for 100 epochs does not expect the preset's clock to stop them at 12.
         given = dict.fromkeys(LIMITS) | given
+    if new_run and "model" in given:
+        preset = preset.for_model(given["model"])
     return replace(preset, **given)

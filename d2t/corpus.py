@@ -7,7 +7,7 @@ hypothesis one string or a list of strings. The metrics need numpy but not torch
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain, compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +72,11 @@ class Corpus:
         # A token list looks like many references of one word, which no sentence has.
         if " " not in gold and not han and min(sizes) > 2 and self.lengths.max() > 1:
             raise ValueError("the references look like token lists; join each into a string")
+
+    def by_sample(self) -> list[tuple[list[str], list[list[str]]]]:
+        """Each hypothesis's tokens, with those of its references: for a metric written as loops."""
+        bounds = pairwise([*self.hypothesis.tolist(), len(self.texts)])
+        return [(self.texts[start], self.texts[start + 1 : end]) for start, end in bounds]
 
     @cached_property
     def ngrams(self) -> list[NGrams]:

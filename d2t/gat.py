@@ -22,7 +22,10 @@ class GatedGAT(nn.Module):
         self.gate = nn.Linear(2 * width, width)  # W^l
 
     def forward(self, nodes: Tensor, edges: Tensor) -> Tensor:
-        """nodes: (B, N, D), e^{l-1}.  edges: (B, N, N), True where j is a neighbour of i."""
+        """nodes: (B, N, D), e^{l-1}.  edges: (B, N, N), True where j is a neighbour of i.
+
+        Returns e^l. `self.attention` does eq. 7 and the sum of eq. 9 in one call.
+        """
         # Eq. 7:  alpha_ij = MultiHeadAttention(e_i, e_j), for the neighbours j of i.
         # Eq. 9:  e~_i = ELU(sum_j alpha_ij e_j).
         # Departure: eq. 9 has one alpha, though eq. 7 gives one a head. As in the authors' code,

@@ -42,14 +42,16 @@ class PointerNetwork(nn.Module):
         hidden = self.narrow(masked_mean(items, mask)).to(self.start.dtype)
         return hidden, torch.zeros_like(hidden)
 
-    def forward(self, items: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, items: Tensor, mask: Tensor, steps: int | None = None) -> Tensor:
         """log p(item i at step t), when the right order is 0, 1, 2, ...  Returns (S, N, N).
 
         This is teacher forcing: each step is fed the right previous item, so all the inputs are
         known and one LSTM call serves. Sorted input gives nothing away, because the scores do
-        not depend on where an item stands.
+        not depend on where an item stands. With `steps`, only the first few are taken.
         """
-        previous = torch.cat([self.start.expand(len(items), 1, -1), items[:, :-1]], dim=1)
+        previous = torch.cat([self.start.expand(len(items), 1, -1), items[:, :-1]], dim=1)[
+            :, :steps
+        ]
         hidden, cell = self.first_state(items, mask)
 
         # Eq. 14:  h_t = LSTM(h_{t-1}, r_{z_{t-1}}).
@@ -57,7 +59,7 @@ class PointerNetwork(nn.Module):
 
         # Eq. 15:  p_t = softmax_i score(h_t, r_i).
         # Departure: only over items not yet chosen (i >= t), so that the result is an ordering.
-        remaining = mask.unsqueeze(1).expand(-1, mask.shape[1], -1).triu()  # (S, N, N)
+        remaining = mask.unsqueeze(1).expand(-1, states.shape[1], -1).triu()  # (S, N, N)
         return masked_log_softmax(self.score(states, items), remaining)
 
     def loss(self, items: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
@@ -69,17 +71,22 @@ class PointerNetwork(nn.Module):
         log_right = torch.where(right, self(items, mask), NEVER).logsumexp(dim=-1)  # (S, N)
         return -(log_right * mask).sum(dim=-1)
 
-    def predict(self, items: Tensor, mask: Tensor) -> Tensor:
+    def predict(
+        self, items: Tensor, mask: Tensor, steps: int | None = None, hold_last: int = 0
+    ) -> Tensor:
         """Sort unaided: each step takes the likeliest item and is fed it.  Returns (S, N) indices.
 
         Where a set has fewer than N items, the indices past its size mean nothing.
+        hold_last: the last item, which may stand for "stop", is not offered before this step.
         """
         step, (hidden, cell) = lstm_step(self.lstm), self.first_state(items, mask)
         sets = torch.arange(len(items), device=items.device)
         previous, remaining, order = self.start.expand(len(items), -1), mask, []
-        for _ in range(items.shape[1]):
+        for t in range(steps or items.shape[1]):
             hidden, cell = step(previous, hidden, cell)
             scores = self.score(hidden.unsqueeze(1), items).squeeze(1)  # (S, N)
+            if t < hold_last:
+                scores[:, -1] = NEVER / 2  # so it is still taken when nothing else remains
             choice = torch.where(remaining, scores, NEVER).argmax(dim=-1)  # (S,)
             previous, remaining = items[sets, choice], remaining.scatter(1, choice[:, None], False)
             order.append(choice)

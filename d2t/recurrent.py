@@ -34,6 +34,13 @@ def lstm_step(lstm: nn.Module) -> Step:
     return step
 
 
+def both_ways(lstm: nn.LSTM, x: Tensor, mask: Tensor) -> Tensor:
+    """A bidirectional LSTM's states, (N, T, 2D). Packed, so that it never reads the padding."""
+    lengths = mask.sum(dim=1).clamp(min=1).cpu()
+    states, _ = lstm(nn.utils.rnn.pack_padded_sequence(x, lengths, True, enforce_sorted=False))
+    return nn.utils.rnn.pad_packed_sequence(states, True, total_length=x.shape[1])[0]
+
+
 def times(matrix: Tensor) -> Callable[[Tensor], Tensor]:
     """The function x -> x @ matrix, for a matrix that is used at every step of a loop.
 

@@ -1,17 +1,21 @@
-"""What `eval.py score` and `eval.py generate` do for financial reports."""
+"""What the commands of `eval.py` do for financial reports."""
 
 from argparse import Namespace
+from xml.etree.ElementTree import Element
 
+from d2t import report_explain
 from d2t.bert import load_bert
+from d2t.cli import pick
 from d2t.config import with_flags
-from d2t.files import read_texts
+from d2t.files import UserError, read_texts
 from d2t.hardware import choose_device
 from d2t.report_config import ReportConfig
 from d2t.report_data import encode_pair
+from d2t.report_figures import blank_figures
 from d2t.report_labels import load_labeller
 from d2t.report_scores import borrowed_share, latent_scores, report_scores
 from d2t.report_splits import open_pairs, read_news
-from d2t.report_writing import TASK, Writer, blank_figures
+from d2t.report_writing import TASK, Writer
 from d2t.runs import Run
 from d2t.text_scores import Scores, merge
 
@@ -24,6 +28,8 @@ def load(args: Namespace) -> Writer:
 
 def score(args: Namespace) -> tuple[list[str], Scores]:
     """The texts of a run or of a file, and their scores."""
+    if args.supported or args.extractor_data:
+        raise UserError("--supported and --extractor-data are for game summaries; leave them out")
     device, more = choose_device(args.device), Scores()
     if args.run:
         writer = load(args)
@@ -52,3 +58,17 @@ def generate(args: Namespace) -> list[str]:
     news = read_news(args.input, args.encoding)
     texts = load(args).write(news, "bf16" if args.bf16 else "fp32")
     return texts if args.raw else list(map(blank_figures, texts, news))
+
+
+def explain(args: Namespace) -> tuple[str, list[Element]]:
+    """The title and the sections of the page."""
+    writer = load(args)
+    if writer.model is None:
+        raise UserError(f"{args.run}: --model nearest has no workings to show; give a trained run")
+    if args.input:
+        raise UserError("a report's page needs its reference; give --data and --split, not --input")
+    data = Run(args.run).open_data(TASK, args, open_pairs)
+    pair = pick(data[args.split], args.index)
+    labeller = load_labeller(data, writer.config, writer.bert, choose_device(args.device))
+    title = f"{writer.config.model}, {args.split} pair {args.index}"
+    return title, report_explain.explain(writer, writer.model, labeller, pair)

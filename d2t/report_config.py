@@ -10,13 +10,15 @@ from d2t.config import TrainConfig, option
 from d2t.files import UserError
 
 LABEL_KINDS = ("E", "S-E", "ER", "S-ER")
+LSTMS = ("seq", "seqa", "pointernet", "cvae")
+WITH_LATENT = ("devti", "cvae", "t-cvae", "vti")
 
 
 @dataclass(frozen=True)
 class ReportConfig(TrainConfig):
     model: str = option(
-        "devti", "nearest is the floor: the report of the most similar training news",
-        choices=("devti", "nearest"),
+        "devti", "DeVTI, a baseline of Table 2, or the report of the nearest training news",
+        choices=("devti", *LSTMS, "trans", "t-cvae", "vti", "nearest"),
     )  # fmt: skip
     # The paper's model.
     width: int = option(512, "of every hidden state", low=2)
@@ -38,7 +40,8 @@ class ReportConfig(TrainConfig):
     sentiment: str = option("", "a text,label CSV to learn sentiment from, in place of our cues")
     bert: str = option("", "a pretrained BERT: a folder, or a name on huggingface.co")
     # Extensions.
-    news_layers: int = option(0, "encode the news with this many layers; attend to and copy it")
+    news_layers: int = option(0, "encode the news with this many layers, and attend to it")
+    copy: bool = option(True, "with --news-layers, also copy from the news")
     neighbours: int = option(0, "borrow phrases from the reports of this many similar news")
     context: int = option(2, "borrow what followed the last 1 to N tokens there", low=1)
     countdown: bool = option(False, "tell the generator how many tokens are left to write")
@@ -59,6 +62,22 @@ class ReportConfig(TrainConfig):
         super().__post_init__()
         if self.width % (2 * self.heads):
             raise UserError(f"--width {self.width}: must be a multiple of twice --heads")
+        if not self.news_layers and self.model not in (*WITH_LATENT, "nearest"):
+            raise UserError(f"--model {self.model} would never see the news; raise --news-layers")
+
+    def for_model(self, model: str) -> "ReportConfig":
+        if model in ("devti", "nearest"):
+            return self
+        # Every baseline encodes the news, and none borrows from other reports. The Transformers
+        # copy if the preset's DeVTI does.
+        return replace(
+            self,
+            news_layers=self.news_layers or self.layers,
+            neighbours=0,
+            copy=model == "pointernet" if model in LSTMS else bool(self.news_layers),
+            latent_vectors=24 if model == "vti" else self.latent_vectors,
+            latent_input=self.latent_input or model == "vti",
+        )
 
 
 DECODING = ("seed", "temperature", "top_k", "length", "max_length", "no_repeat", "phrase_cost")

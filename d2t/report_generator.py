@@ -13,21 +13,22 @@ B texts   T steps   K vectors in z   S news tokens   D width   V vocabulary
 G groups of sources   N the longest context
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from d2t.attention import masked_log_softmax, masked_softmax
+from d2t.countdown import Countdown
 from d2t.phrases import evidence
-from d2t.report_config import ReportConfig
+from d2t.report_config import LSTMS, WITH_LATENT, ReportConfig
 from d2t.report_data import Example
 from d2t.report_library import GROUPS
-from d2t.transformer import KeyValueCache, Transformer
+from d2t.seq2seq import LSTMDecoder, LSTMEncoder
+from d2t.transformer import Transformer
 from d2t.vocab import PAD
 
-STAGES = 64  # of the countdown
 TINY = 1e-20  # keeps log(0) finite
 
 
@@ -36,7 +37,12 @@ class News(NamedTuple):
     vectors: Tensor  # (B, S, D)
 
 
-def stack(config: ReportConfig, layers: int, decoder: bool) -> Transformer:
+def stack(config: ReportConfig, layers: int, decoder: bool) -> Any:
+    """The body of the news encoder or of the generator."""
+    if config.model in LSTMS and decoder:
+        return LSTMDecoder(config.width, layers, config.dropout, attention=config.model != "seq")
+    if config.model in LSTMS:
+        return LSTMEncoder(config.width, layers)
     positions = "rotary" if config.rotary else "sinusoid"
     size = config.width, config.heads, layers, config.dropout
     return Transformer(*size, decoder=decoder, pre_norm=config.pre_norm, positions=positions)
@@ -50,13 +56,16 @@ class Generator(nn.Module):
         self.project = nn.Linear(width, tokens)  # W^R
         if config.tie_embeddings:  # output weights must start small, so as inputs they are scaled
             self.embedding.weight, self.scale = self.project.weight, width**0.5
-        self.from_latent = nn.Linear(config.latent_size, width)
-        self.countdown = nn.Embedding(STAGES, width) if config.countdown else None
+        self.from_latent = (
+            nn.Linear(config.latent_size, width) if config.model in WITH_LATENT else None
+        )
+        self.countdown = Countdown(width) if config.countdown else None
         self.favour = nn.Parameter(torch.ones(GROUPS)) if config.neighbours else None
         self.decoder = stack(config, config.layers, decoder=True)
-        self.copy_query = nn.Linear(width, width) if config.news_layers else None
+        copies = config.copy and config.news_layers > 0
+        self.copy_query = nn.Linear(width, width) if copies else None
         phrases = GROUPS * config.context if config.neighbours else 0
-        experts = 1 + bool(config.news_layers) + phrases
+        experts = 1 + copies + phrases
         self.gate = (
             nn.Sequential(nn.Linear(width + phrases, 64), nn.GELU(), nn.Linear(64, experts))
             if experts > 1
@@ -68,6 +77,8 @@ class Generator(nn.Module):
 
     def memory(self, z: Tensor, news: News) -> tuple[Tensor, Tensor]:
         """What eq. 10 attends to, (B, K or K + S, D), and its mask."""
+        if self.from_latent is None:
+            return news.vectors, news.tokens != PAD
         vectors, mask = self.from_latent(z), z.new_ones(z.shape[:2], dtype=torch.bool)
         if self.config.news_layers:
             vectors = torch.cat([vectors, news.vectors], dim=1)
@@ -80,18 +91,20 @@ class Generator(nn.Module):
         left: Tensor,
         memory: Tensor,
         mask: Tensor,
-        cache: list[KeyValueCache] | None = None,
+        sentence: Tensor | None = None,
+        cache: list[Any] | None = None,
     ) -> Tensor:
         """Eq. 9 and 10: the state h'_t after each previous token.  (B, T) -> (B, T, D)
 
         left: (B, T), how many tokens are still to be written.
+        sentence: (B, T), which vector of z each step is under, if each sentence has its own.
         """
         x = self.embed(previous)
         if self.countdown is not None:
-            # Extension: a report closes with its forecast, its rating and its risks. Told how
-            # much room is left, the decoder gets to them in time. Near the end it counts finely.
-            x = x + self.countdown((2 * left.clamp(min=0).sqrt()).long().clamp(max=STAGES - 1))
-        if self.config.latent_input:
+            x = x + self.countdown(left)
+        if sentence is not None:
+            x = x + memory.gather(1, sentence.unsqueeze(-1).expand_as(x))
+        elif self.config.latent_input and self.from_latent is not None:
             # Extension: a decoder can do without z, and soon learns to look away from it
             # (posterior collapse). Added to every input as well, z cannot be overlooked.
             x = x + memory[:, : self.config.latent_vectors].mean(dim=1, keepdim=True)

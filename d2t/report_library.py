@@ -6,6 +6,7 @@ the sources of `phrases`, in three groups: the news itself, the closest reports,
 """
 
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import torch
@@ -38,19 +39,21 @@ class Library:
         """The floor that a model must beat: the report of the most similar news, unchanged."""
         return self.pairs[int(self.index.similarities(news).argmax())].report
 
-    def sources(self, news: str, tokens: Subwords, count: int, own_report: str = "") -> Sources:
-        """The news and `count` reports. A training pair must name its own, to have it left out."""
+    def closest(self, news: str, count: int, own_report: str = "") -> list[tuple[int, float]]:
+        """(index, similarity) of `count` pairs. A training pair must leave its own out."""
         similarity = self.index.similarities(news)
-        ranked = (int(i) for i in np.argsort(-similarity, kind="stable"))
+        ranked = map(int, np.argsort(-similarity, kind="stable"))
+        others = (i for i in ranked if self.pairs[i].report != own_report)
+        return [(i, float(similarity[i])) for i in islice(others, count)]
+
+    def sources(self, news: str, tokens: Subwords, count: int, own_report: str = "") -> Sources:
+        """The news and the `count` closest reports."""
         texts, weights = [bracketed(tokens, news)], [1.0]
-        for i in ranked:
-            if len(texts) > count:
-                break
-            if self.pairs[i].report != own_report:
-                if i not in self.encoded:
-                    self.encoded[i] = bracketed(tokens, self.pairs[i].report)
-                texts.append(self.encoded[i])
-                weights.append(float(similarity[i]) ** 2)
+        for i, similarity in self.closest(news, count, own_report):
+            if i not in self.encoded:
+                self.encoded[i] = bracketed(tokens, self.pairs[i].report)
+            texts.append(self.encoded[i])
+            weights.append(similarity**2)
         sizes = [len(text) for text in texts]
         groups = [(k > 0) + (k > CLOSEST) for k in range(len(texts))]
         per_token = np.repeat(groups, sizes), np.repeat(np.array(weights, np.float32), sizes)

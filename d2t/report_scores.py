@@ -4,10 +4,11 @@ import torch
 
 from d2t.batching import chunks, collate
 from d2t.hardware import device_of
+from d2t.report_config import WITH_LATENT
 from d2t.report_data import Example
 from d2t.report_labels import Labeller, topic_scores
 from d2t.report_library import Library
-from d2t.report_model import DeVTI
+from d2t.report_model import ReportModel
 from d2t.report_splits import Pair, tidy
 from d2t.text_scores import Scores, merge, text_scores
 from d2t.vae import active_units, gaussian_kl
@@ -25,28 +26,34 @@ def report_scores(reports: list[str], pairs: list[Pair], labeller: Labeller) -> 
     )
 
 
+def standing_in(text: str, source: str, run: int) -> set[int]:
+    """The positions of `text` that lie in a run of this many characters found in `source`."""
+    starts = (i for i in range(len(text) - run + 1) if text[i : i + run] in source)
+    return {i + k for i in starts for k in range(run)}
+
+
 def borrowed_share(reports: list[str], pairs: list[Pair], library: Library, count: int) -> float:
     """The percentage of characters in runs that stand, word for word, in a retrieved report."""
     borrowed = 0
     for report, pair in zip(reports, pairs, strict=True):
-        closest = (-library.index.similarities(pair.news)).argsort(kind="stable")[:count]
-        sources = "\n".join(library.pairs[i].report for i in closest)
-        starts = [i for i in range(len(report) - RUN + 1) if report[i : i + RUN] in sources]
-        borrowed += len({i + k for i in starts for k in range(RUN)})
+        sources = "\n".join(library.pairs[i].report for i, _ in library.closest(pair.news, count))
+        borrowed += len(standing_in(report, sources, RUN))
     return 100 * borrowed / max(sum(map(len, reports)), 1)
 
 
 @torch.no_grad()
-def latent_scores(model: DeVTI, examples: list[Example]) -> Scores:
+def latent_scores(model: ReportModel, examples: list[Example]) -> Scores:
     """Is the latent alive? A collapsed one has no KL, no active units, and nothing to shuffle.
 
     A shuffle cost is the nats that a report loses when written from another pair's z.
     """
+    if model.config.model not in WITH_LATENT:
+        return {}
     device, kl, costs, means = device_of(model.eval()), 0.0, [0.0, 0.0], []
     for indices in chunks(range(len(examples)), 8):
         batch = collate([examples[i] for i in indices], device)
         news = model.read_news(batch.news)
-        q_x, q_y = model.latents(batch, news)
+        q_x, q_y = model.prior(news, batch.news_bert), model.posterior(batch, news)
         kl += gaussian_kl(q_y, q_x).sum().item()
         means.append(q_y.mean)
         for k, q in enumerate((q_x, q_y)):

@@ -3,49 +3,43 @@
 B news   K vectors in z   Z the size of each   D width   V vocabulary
 """
 
-import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
-from d2t.batching import chunks, collate, pad, select
+from d2t.batching import collate, pad, select
 from d2t.bert import Bert
 from d2t.cache import fingerprint
-from d2t.hardware import autocast, device_of
+from d2t.hardware import device_of
 from d2t.phrases import Continuations, Sources, word_counts
 from d2t.recurrent import times
+from d2t.report_baselines import build_model
 from d2t.report_config import ReportConfig
 from d2t.report_data import ReportVocab, sentence_vectors
 from d2t.report_generator import News
 from d2t.report_library import GROUPS, Library, bracketed
-from d2t.report_model import DeVTI
+from d2t.report_model import ReportModel
 from d2t.report_splits import Pair
 from d2t.runs import Run
-from d2t.search import sample
+from d2t.search import sample, write_all
 
 TASK = "report"
-BLANK = "____"
-NUMERAL = "[零一二两三四五六七八九十百千点]"
-# Digits, or Chinese numerals before a unit. 一 alone is mostly the article "a", and is left.
-FIGURE = re.compile(
-    r"\d+(?:,\d{3})*(?:[.．]\d+)?"
-    rf"|(?<=百分之){NUMERAL}+"
-    rf"|(?:[二两三四五六七八九十]{NUMERAL}*|一[十百千]{NUMERAL}*|一(?=[亿万倍]))"
-    r"(?=[多余]?(?:[亿万元倍吨家台]|成(?![本为长功立])|个?百分点))"
-)
 
 
 class Draft:
     """A batch of reports being written: everything that `search.sample` steps through."""
 
     def __init__(
-        self, model: DeVTI, config: ReportConfig, z: Tensor, news: News, sources: Sources | None
+        self,
+        model: ReportModel,
+        config: ReportConfig,
+        z: Tensor,
+        news: News,
+        sources: Sources | None,
     ) -> None:
-        self.generator, self.news = model.generator, news
+        self.model, self.generator, self.news = model, model.generator, news
         self.length = config.length or round(model.vocab.mean_length)
         self.memory, self.mask = self.generator.memory(z, news)
         self.cache = self.generator.decoder.new_cache(config.max_length)
@@ -57,7 +51,9 @@ class Draft:
         """The mixture of `report_generator`, over the whole vocabulary.  (B, T) -> log p, (B, V)"""
         generator, last = self.generator, history[:, -1:]
         left = torch.full_like(last, self.length + 1 - history.shape[1])
-        state = generator(last, left, self.memory, self.mask, self.cache)  # (B, 1, D)
+        sentences = self.model.sentence_after(history)
+        sentence = None if sentences is None else sentences[:, -1:]
+        state = generator(last, left, self.memory, self.mask, sentence, self.cache)  # (B, 1, D)
         totals = self.phrases.advance(last[:, 0]) if self.phrases else None
         gates = generator.log_gates(state, None if totals is None else totals[:, None])[:, 0].exp()
 
@@ -88,7 +84,7 @@ class Writer:
     """All of a run that writing needs."""
 
     config: ReportConfig
-    model: DeVTI | None  # None for the nearest-neighbour floor
+    model: ReportModel | None  # None for the nearest-neighbour floor
     library: Library
     bert: Bert | None
 
@@ -96,7 +92,9 @@ class Writer:
     def load(cls, run: Run, device: torch.device | str = "cpu") -> "Writer":
         config, model = run.config(TASK, ReportConfig), None
         if config.model != "nearest":
-            model = run.best(lambda vocab: DeVTI(ReportVocab.from_json(vocab, config))).to(device)
+            model = run.best(lambda vocab: build_model(ReportVocab.from_json(vocab, config))).to(
+                device
+            )
         pairs = run.load("library.pt") if config.neighbours or not model else []
         bert = Bert.restore(run.load("bert.pt")).to(device) if config.bert else None
         return cls(config, model, Library([Pair(*pair) for pair in pairs]), bert)
@@ -110,28 +108,26 @@ class Writer:
         for item in news:
             seeds.append(int(fingerprint([self.config.seed, item, seen[item]])[:15], 16))
             seen[item] += 1
-        reports, device = list[str](), device_of(self.model.eval())
-        with tqdm(total=len(news), desc="writing", unit="report", leave=False, delay=2) as bar:
-            for some in chunks(range(len(news)), 256 if device.type == "cuda" else 32):
-                with autocast(device, precision):
-                    reports += self.write_batch(
-                        self.model, [news[i] for i in some], [seeds[i] for i in some]
-                    )
-                bar.update(len(some))
-        return reports
+        return write_all(
+            self.model, list(zip(news, seeds, strict=True)), self.write_batch, precision
+        )
+
+    def write_batch(self, model: ReportModel, jobs: list[tuple[str, int]]) -> list[str]:
+        """jobs: (news, seed). Each draws the noise of its z, and then the luck of its tokens."""
+        items, seeds = zip(*jobs, strict=True)
+        dice = [torch.Generator().manual_seed(seed) for seed in seeds]
+        shape, steps = model.latent_shape, self.config.max_length
+        noise = torch.stack([torch.randn(shape, generator=g, device="cpu") for g in dice])
+        luck = torch.stack([torch.rand(steps, generator=g, device="cpu") for g in dice])
+        return self.draft(model, list(items), noise, luck)
 
     @torch.inference_mode()
-    def write_batch(self, model: DeVTI, items: list[str], seeds: list[int]) -> list[str]:
+    def draft(self, model: ReportModel, items: list[str], noise: Tensor, luck: Tensor) -> list[str]:
+        """noise: (B, K, Z), which picks z from the prior.  luck: (B, max_length), for `sample`."""
         config, tokens, device = self.config, model.vocab.tokens, device_of(model)
         news = model.read_news(pad([bracketed(tokens, item) for item in items]).to(device))
         embedded = pad([sentence_vectors(self.bert, item) for item in items]).to(device)
-        prior = model.infer(model.language_prior, *news, embedded)
-
-        dice = [torch.Generator().manual_seed(seed) for seed in seeds]
-        noise = torch.stack(
-            [torch.randn(prior.mean.shape[1:], generator=g, device="cpu") for g in dice]
-        )
-        luck = torch.stack([torch.rand(config.max_length, generator=g, device="cpu") for g in dice])
+        prior = model.prior(news, embedded)
         sources = None
         if config.neighbours:
             sources = collate(
@@ -151,17 +147,3 @@ class Writer:
             phrase_cost=config.phrase_cost,
         )
         return [" ".join(tokens.decode(ids).split()) for ids in written]
-
-
-def figure_value(figure: str) -> str:
-    """One spelling for each figure: 1,200 is 1200, 3.50 is 3.5, and a full-width ２ is 2."""
-    plain = unicodedata.normalize("NFKC", figure).replace(",", "")
-    return plain.rstrip("0").rstrip(".") if "." in plain else plain
-
-
-def blank_figures(report: str, news: str) -> str:
-    """Replace each figure that the news does not have: the model can only have made it up."""
-    given = {figure_value(figure) for figure in FIGURE.findall(news)}
-    return FIGURE.sub(
-        lambda figure: figure[0] if figure_value(figure[0]) in given else BLANK, report
-    )

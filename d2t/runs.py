@@ -6,6 +6,7 @@ best.pt       the weights with the lowest validation loss
 last.pt       the latest weights, with the optimiser and the position, for --resume
 log.jsonl     one line an epoch
 scores.json   the scores printed when training ended
+valid.txt     a table run: its summaries of the validation games
 library.pt    a report run that borrows phrases: the training pairs
 bert.pt       a report run with --bert: that BERT
 """
@@ -14,7 +15,7 @@ import itertools
 import json
 import pickle
 from argparse import Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ from torch import nn
 
 from d2t.cache import from_bytes, to_bytes
 from d2t.config import Config, TrainConfig, default_preset, flag, with_flags
+from d2t.distributed import by_leader
 from d2t.files import UserError, json_object, write_atomic
 
 FORMAT = 1
@@ -35,6 +37,7 @@ class Run:
     resuming: bool = False
 
     @classmethod
+    @by_leader
     def choose(cls, out: Path | None, name: str, resume: bool) -> "Run":
         """The folder for --out, or else runs/NAME, runs/NAME-2, ...: a free one, or the latest."""
         if out is None:
@@ -45,6 +48,11 @@ class Run:
                     break
                 out = following
         resuming = resume and (out / "config.json").is_file()
+        if resume:  # clear what a kill may have left: half-written files, or a run never begun
+            for leftover in out.glob(f".*.{'[0-9a-f]' * 32}.part"):
+                leftover.unlink()
+            if [path.name for path in out.glob("*")] == ["vocab.json"]:
+                (out / "vocab.json").unlink()
         if not resuming and out.exists() and any(out.iterdir()):
             raise UserError(f"{out}: already in use; choose another --out, or --resume a run in it")
         return cls(out, resuming)
@@ -66,6 +74,7 @@ class Run:
         args.data = args.data or data
         return run, with_flags(presets[preset], args)
 
+    @by_leader
     def begin(
         self,
         task: str,
@@ -134,18 +143,26 @@ class Run:
             raise UserError(f"{data.source}: changed since training; to use it anyway, give --data")
         return data
 
-    def write_json(self, name: str, value: Any) -> None:
-        write_atomic(self.folder / name, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+    @by_leader
+    def write_lines(self, name: str, lines: Iterable[str]) -> None:
+        write_atomic(self.folder / name, "".join(line + "\n" for line in lines))
 
+    def write_json(self, name: str, value: Any) -> None:
+        self.write_lines(name, [json.dumps(value, indent=1, ensure_ascii=False)])
+
+    @by_leader
     def read_json(self, name: str) -> dict[str, Any]:
         return json_object(self.folder / name)
 
+    @by_leader
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()
 
+    @by_leader
     def save(self, name: str, value: Any) -> None:
         write_atomic(self.folder / name, to_bytes(value))
 
+    @by_leader
     def load(self, name: str) -> Any:
         path = self.folder / name
         if not path.is_file():

@@ -9,17 +9,37 @@ B inputs   K beams   V choices at a step   T tokens so far
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
-from d2t.batching import select
+from d2t.batching import chunks, select
+from d2t.hardware import autocast, device_of
 from d2t.vocab import END, START
 
 Memory = TypeVar("Memory", bound=tuple[Tensor, ...])
 State = TypeVar("State", bound=tuple[Tensor, ...])
+Text = TypeVar("Text")
 STUTTER = 12  # the same token twice running costs as much as this many reused pairs
+
+
+def write_all(
+    model: Any, inputs: list[Any], write: Callable[[Any, list[Any]], list[Text]], precision: str
+) -> list[Text]:
+    """Call write(model, some inputs) a batch at a time, with a progress bar.
+
+    bf16 is faster where the hardware has it, but rounds coarsely enough to tip close choices,
+    and how it rounds depends on the batch.
+    """
+    device, texts = device_of(model.eval()), list[Text]()
+    with tqdm(total=len(inputs), desc="writing", unit="text", leave=False, delay=2) as bar:
+        for some in chunks(range(len(inputs)), 256 if device.type == "cuda" else 32):
+            with autocast(device, precision):
+                texts += write(model, [inputs[i] for i in some])
+            bar.update(len(some))
+    return texts
 
 
 def penalise_repeats(log_probs: Tensor, history: Tensor, n: int, cost: float = math.inf) -> None:
@@ -51,7 +71,8 @@ def beam_search(
     memory: a NamedTuple of (B, ...) tensors. All of an input's beams share it; it is not copied.
     state:  a NamedTuple of (B, 1, ...) tensors, which become (B, K, ...) and follow their beams.
     step(memory, state, history (B, K, T)) returns log-probabilities (B, K, V) and the new state.
-    no_repeat: if not 0, no n-gram of this length occurs twice in a text.
+    A history begins with START. A text's score includes its END, which may follow once it has
+    min_length tokens, and must at max_length. no_repeat: if not 0, no such n-gram occurs twice.
     """
     size, device = len(state[0]), state[0].device
     history = torch.full((size, 1, 1), START, device=device)  # one beam, until there is a choice

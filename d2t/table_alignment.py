@@ -9,6 +9,7 @@ match every column that holds a 5. `Cues` learns from the corpus which words aro
 with which column, and keeps at most one cell for each number.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -23,6 +24,22 @@ Context = tuple[str, ...]
 class Token(NamedTuple):
     text: str  # may be several words: "Trail Blazers" is one cell, and is copied in one step
     cells: list[Cell]  # where it may be copied from; empty if it must be generated
+
+
+def plain_numbers(words: list[str]) -> list[str]:
+    """Extension: rewrite a summary so that its number words are its numbers, no more and no less.
+
+    "A steal" and "a pair of blocks" become "one steal" and "two blocks", which can be copied.
+    "Three - point" names a shot, and becomes one word, so that "three" need never be generated.
+    """
+    noun = r"(?:steal|block|blocked shot|assist|rebound|turnover)"
+    text = re.sub(
+        rf"\ban? (?={noun} (?:[,.]|and|in|as|over|across|to|off|on) )",
+        "one ",
+        " ".join(words) + " ",
+    )
+    text = re.sub(rf"\ba (?:pair|couple)(?: of)? (?={noun}s )", "two ", text)
+    return re.findall(r"(?:[Tt]hree|3) (?:- )?point(?:ers?)?(?= )|\S+", text)
 
 
 def matches(game: Game, rows: Iterable[int], value: str) -> list[Cell]:

@@ -138,17 +138,21 @@ def check_summary(game: Game, text: str) -> list[Claim]:
     return [replace(c, start=word_of[c.start], end=word_of[c.end - 1] + 1) for c in claims]
 
 
+def verdict(claim: Claim) -> str:
+    """A claim's verdict in a few words."""
+    what = " ".join(filter(None, [claim.entity, claim.type.split("-", 1)[-1]]))
+    note = f"{what} {claim.table_value}"
+    if claim.type == "NAME":
+        owner = claim.table_value
+        note = f"these are the numbers of {owner}" if owner else "not in this game"
+    return {True: f"ok: {note}", False: f"WRONG: {note}", None: "cannot check"}[claim.correct]
+
+
 def annotate(text: str, claims: list[Claim]) -> str:
     """The text with a note after each claim, and a tally."""
     notes = defaultdict(list)
     for claim in claims:
-        what = " ".join(filter(None, [claim.entity, claim.type.split("-", 1)[-1]]))
-        note = f"{what} {claim.table_value}"
-        if claim.type == "NAME":
-            owner = claim.table_value
-            note = f"these are the numbers of {owner}" if owner else "not in this game"
-        shown = {True: f"ok: {note}", False: f"WRONG: {note}", None: "cannot check"}
-        notes[claim.end - 1].append(f" [{shown[claim.correct]}]")
+        notes[claim.end - 1].append(f" [{verdict(claim)}]")
     index = count()
     marked = WORD.sub(lambda word: word[0] + "".join(notes[next(index)]), text)
     verdicts = [claim.correct for claim in claims]

@@ -55,6 +55,7 @@ def named(name: Unit) -> Owner:
 class Reader:
     """Reads sentence by sentence, remembering whom "he" and "they" stand for."""
 
+    units: dict[str, str]  # see `own_units`
     he: Owner = field(default_factory=Owner)
     they: Who = None
     weekday: str | None = None  # the day on which the text says the game was played
@@ -129,7 +130,8 @@ class Reader:
 
     def statistics(self, line: Outline) -> Iterator[Reading]:
         """Such as "24 points", "7 - of - 9 from the field" and "( 46 - 12 )"."""
-        for pattern, columns in patterns.STATISTICS:
+        own = [(rf"(#) {noun}\b", (column,)) for noun, column in self.units.items()]
+        for pattern, columns in own + patterns.STATISTICS:
             for match in line.find(pattern):
                 offsets = [match.start(group + 1) for group in range(len(columns))]
                 first, whole, period = offsets[0], True, None
@@ -240,6 +242,12 @@ def acting_players(line: Outline, end: int) -> list[int]:
     return acting
 
 
+def own_units(game: Game) -> dict[str, str]:
+    """Noun -> column, for a table of another sport: a column GOALS is read from "2 goals"."""
+    columns = (c for c in game.players[0].cells if c.isalpha() and c.endswith("S") and c != "PTS")
+    return {noun.lower(): column for column in columns for noun in (column, column[:-1])}
+
+
 def read_claims(game: Game, tokens: list[str]) -> list[Reading]:
-    reader, sentences = Reader(), read_sentences(game, tokens)
+    reader, sentences = Reader(own_units(game)), read_sentences(game, tokens)
     return [reading for s in sentences for reading in reader.read(Outline(game, s, tokens))]

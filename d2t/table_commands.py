@@ -1,9 +1,12 @@
-"""What `eval.py score` and `eval.py generate` do for game summaries."""
+"""What the commands of `eval.py` do for game summaries."""
 
 from argparse import Namespace
+from xml.etree.ElementTree import Element
 
+from d2t import table_explain
+from d2t.cli import pick
 from d2t.config import TrainConfig, with_flags
-from d2t.files import read_texts
+from d2t.files import UserError, read_texts
 from d2t.hardware import choose_device
 from d2t.prose import detokenize
 from d2t.runs import Run
@@ -11,13 +14,14 @@ from d2t.table_games import read_games
 from d2t.table_model import TASK, TableModel, load_model
 from d2t.table_scores import ranking_scores, summary_scores
 from d2t.table_splits import open_splits
-from d2t.table_writing import write
+from d2t.table_writing import write, write_supported
 from d2t.text_scores import Scores, merge
 
 
-def load(args: Namespace) -> TableModel:
+def load(args: Namespace) -> TableModel | None:
     model = load_model(Run(args.run), choose_device(args.device))
-    model.config = with_flags(model.config, args)
+    if model:
+        model.config = with_flags(model.config, args)
     return model
 
 
@@ -27,7 +31,10 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
         model = load(args)
         splits = Run(args.run).open_data(TASK, args, open_splits)
         games = splits[args.split]
-        texts, ranking = write(model, games), ranking_scores(model, games)
+        ranking = ranking_scores(model, games)
+        if model and model.config.model == "separate" and not args.output:
+            return [], merge(ranking)
+        texts = (write_supported if args.supported else write)(model, games)
     else:
         splits = open_splits(args.data, args.encoding, with_flags(TrainConfig(), args).seed)
         games, ranking = splits[args.split], {}
@@ -38,5 +45,19 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
 
 def generate(args: Namespace) -> list[str]:
     games = read_games(args.input, args.encoding)
-    texts = write(load(args), games, "bf16" if args.bf16 else "fp32")
-    return texts if args.raw else [detokenize(text) for text in texts]
+    job = load(args), games, "bf16" if args.bf16 else "fp32"
+    return write(*job) if args.raw else list(map(detokenize, write_supported(*job)))
+
+
+def explain(args: Namespace) -> tuple[str, list[Element]]:
+    """The title and the sections of the page."""
+    if (model := load(args)) is None:
+        raise UserError(f"{args.run}: a template has no workings to show; give a trained run")
+    games = (
+        read_games(args.input, args.encoding)
+        if args.input
+        else Run(args.run).open_data(TASK, args, open_splits)[args.split]
+    )
+    game = pick(games, args.index)
+    home, visitors = (f"{team.name} {team.cells.get('TEAM-PTS', '')}" for team in game.teams)
+    return f"{visitors} at {home}", table_explain.explain(model, game)

@@ -9,9 +9,15 @@ from dataclasses import dataclass, replace
 from d2t.config import TrainConfig, option
 from d2t.files import UserError
 
+ORDERS = ("ascending", "descending")
+
 
 @dataclass(frozen=True)
 class TableConfig(TrainConfig):
+    model: str = option(
+        "henc", "the paper's model, one of its baselines, or (separate) the rankings alone",
+        choices=("henc", "temp", "cc", "ncp", "ncp-tr", "ncp-henc", "separate"),
+    )  # fmt: skip
     # The paper's model.
     width: int = option(600, "of values, words, records, entities and LSTM states", low=1)
     feature_width: int = option(100, "of the entity, type and home/away embeddings", low=1)
@@ -33,6 +39,12 @@ class TableConfig(TrainConfig):
         "it copied",
         choices=("attention", "record"),
     )
+    # The paper's ablations, in Tables 3 and 7.
+    parallel: bool = option(False, "-Series: the row encoder does not read the column encoder")
+    reasoning: str = option("gat", "gate is -RM: NCP's gate over rows", choices=("gat", "gate"))
+    rank_embeddings: str = option("none", "+NE, +NE & IE", choices=("none", "ne", "ne-ie"))
+    nr_order: str = option("descending", "by value", choices=ORDERS)
+    ir_order: str = option("ascending", "by rank in the column", choices=ORDERS)
     # Extensions to the data and the model.
     derived_records: bool = option(False, "add the weekday, half-time scores and who won")
     number_size: bool = option(False, "embed how large each number is for its column")
@@ -40,23 +52,49 @@ class TableConfig(TrainConfig):
     spelled_copy: bool = option(False, "a cell holding 7 can be copied as 'seven'")
     cued_alignment: bool = option(False, "supervise copying only where the context fits the cell")
     coverage: bool = option(False, "tell the decoder which cells it has already copied")
+    selection: bool = option(False, "choose the numbers to report before writing")
+    countdown: bool = option(False, "tell the decoder how many tokens are left to write")
+    copy_numbers: bool = option(False, "numbers are only ever copied, never generated")
     residual: bool = option(False, "residual connections and layer norm")
     tie_embeddings: bool = option(False, "one matrix embeds the words and scores them")
     # Decoding.
     beam: int = option(5, "beam width", low=1)
     min_length: int | None = option(150, "in tokens; unset, it follows the training summaries")
     max_length: int = option(850, "in tokens", low=1)
+    min_plan: int = option(35, "records in a plan of NCP's, at least")
     no_repeat: int = option(0, "no n-gram of this length is written twice; 0 is off")
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a word pair")
+    threshold: float = option(0.25, "with --selection, report numbers this likely", high=1)
     copy_rules: bool = option(False, "copy only the likeliest number, and each number once")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.width % self.heads:
-            raise UserError(f"--width {self.width}: must be a multiple of --heads {self.heads}")
+        if self.width % self.heads or (self.width % 2 and self.model.startswith("ncp")):
+            raise UserError(
+                f"--width {self.width}: must be a multiple of --heads, and even for NCP"
+            )
+        if self.model == "separate" and not (self.nr_weight or self.ir_weight):
+            raise UserError(
+                "--model separate has nothing to learn; raise --nr-weight or --ir-weight"
+            )
+
+    def for_model(self, model: str) -> "TableConfig":
+        if model in ("cc", "ncp", "ncp-tr"):
+            # In a bag of records, only the name says which belong to one player.
+            return replace(self, hide_names=False, selection=False, nr_weight=0, ir_weight=0)
+        return self if model == "henc" else replace(self, selection=False)
 
 
-DECODING = ("beam", "min_length", "max_length", "no_repeat", "phrase_cost", "copy_rules")
+DECODING = (
+    "beam",
+    "min_length",
+    "max_length",
+    "min_plan",
+    "no_repeat",
+    "phrase_cost",
+    "threshold",
+    "copy_rules",
+)
 
 PAPER = TableConfig(epochs=50, batch_size=5, optimizer="adagrad", learning_rate=0.15)
 
@@ -81,6 +119,9 @@ SMALL = TableConfig(
     spelled_copy=True,
     cued_alignment=True,
     coverage=True,
+    selection=True,
+    countdown=True,
+    copy_numbers=True,
     residual=True,
     tie_embeddings=True,
     min_length=None,
@@ -96,7 +137,10 @@ TINY = replace(
     learning_rate=8e-3,
     width=64,
     feature_width=16,
-    min_length=0,
+    countdown=False,
+    selection=False,
+    min_length=30,
+    min_plan=0,
     phrase_cost=0.0,
 )
 

@@ -24,7 +24,7 @@ from torch import Tensor
 from d2t.batching import pack, unpack
 from d2t.cache import cached, fingerprint
 from d2t.files import UserError
-from d2t.table_alignment import Cues, Token, align
+from d2t.table_alignment import Cues, Token, align, plain_numbers
 from d2t.table_config import TableConfig
 from d2t.table_games import MISSING, NAME_COLUMNS, Entity, Game, as_number
 from d2t.table_mentions import SPELLED, read_sentences
@@ -224,6 +224,12 @@ def prepare(splits: Splits, config: TableConfig) -> tuple[TableVocab, dict[str, 
         log.info("preparing %s", splits.source)
         original = {split: summarised(splits[split]) for split in ("train", "valid")}
         games = {s: [with_derived(unjoin(g), config) for g in original[s]] for s in original}
+        pairs = zip(original["train"], games["train"], strict=True)
+        joins = sum(a.summary != b.summary for a, b in pairs) > len(games["train"]) / 2
+        if config.copy_numbers:
+            games = {
+                s: [replace(g, summary=plain_numbers(g.summary)) for g in games[s]] for s in games
+            }
         read = {s: [read_sentences(g, g.summary) for g in games[s]] for s in games}
         cues = Cues(games["train"], read["train"]) if config.cued_alignment else None
         texts = {
@@ -233,13 +239,18 @@ def prepare(splits: Splits, config: TableConfig) -> tuple[TableVocab, dict[str, 
             ]
             for s in games
         }
-        pairs = zip(original["train"], games["train"], strict=True)
-        joins = sum(a.summary != b.summary for a, b in pairs) > len(games["train"]) / 2
         vocab = TableVocab.build(games["train"], texts["train"], joins, config)
         examples = {s: pack(list(map(vocab.encode, games[s], texts[s]))) for s in games}
         return {"vocab": vocab.to_json(), "examples": examples}
 
-    settings = ("min_count", "derived_records", "hide_names", "spelled_copy", "cued_alignment")
+    settings = (
+        "min_count",
+        "derived_records",
+        "hide_names",
+        "spelled_copy",
+        "cued_alignment",
+        "copy_numbers",
+    )
     key = fingerprint(
         [splits.fingerprint("train", "valid"), *(getattr(config, name) for name in settings)],
         [

@@ -1,4 +1,4 @@
-"""The decoder with dual attention: Li et al., section 3.3, and the copying that it leaves out.
+"""The decoder: Li et al., section 3.3, and the copying that it leaves out.
 
 A step reads the previous action, advances the LSTM, attends to an entity and then to a record
 of that entity, and gives a probability to every action (see `table_data`).
@@ -14,22 +14,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from d2t.attention import NEVER, masked_log_softmax, masked_mean
-from d2t.recurrent import lstm_step, times
+from d2t.attention import NEVER, masked_mean
+from d2t.countdown import Countdown, tokens_left
+from d2t.recurrent import lstm_step
+from d2t.table_attention import Attended, DualAttention, Memory, Told
 from d2t.table_config import TableConfig
 from d2t.table_data import Example, TableVocab
 from d2t.table_encoder import Encoded, norm
 from d2t.vocab import PAD, START
 
-
-class Memory(NamedTuple):
-    """What the decoder can look at. A game's beams all share it."""
-
-    records: Tensor  # (B, R * C, D)  r^f, flat so that one product scores them all
-    entities: Tensor  # (B, R, D)      e^L
-    column: Tensor  # (B, R, C)      PAD where there is no cell
-    numeric: Tensor  # (B, R, C)
-    copy_word: Tensor  # (B, R * C * F)
+JITTER = 10  # tokens by which the countdown may be wrong in training
 
 
 class State(NamedTuple):
@@ -38,65 +32,10 @@ class State(NamedTuple):
     output: Tensor  # (B, K, D)  of the previous step, for input feeding
 
 
-class Told(NamedTuple):
-    """What a text has copied so far."""
-
-    cells: Tensor  # (B, Q, R, C)  whether this cell has been copied
-    row: Tensor  # (B, Q, R)     whether the latest copy was from this row
-
-
-class Attended(NamedTuple):
-    output: Tensor  # (B, Q, D)
-    log_attention: Tensor  # (B, Q, R * C)  log alpha' of eq. 11
-
-
-class DualAttention(nn.Module):
-    """Eq. 11 and 12: whom to speak of, then which of that entity's records."""
-
-    def __init__(self, config: TableConfig) -> None:
-        super().__init__()
-        # Departure: the paper says only "similarity". The authors' code uses d^T W e and d^T W r.
-        self.queries = nn.Linear(config.width, 2 * config.width, bias=False)
-        self.output = nn.Linear(2 * config.width, config.width, bias=False)
-        # Layer-normed vectors are sqrt(D) long, so their products need the usual scaling.
-        self.scale = config.width**-0.5 if config.residual else 1.0
-        self.coverage = nn.Linear(config.width, 4) if config.coverage else None
-
-    def bind(self, memory: Memory) -> Callable[[Tensor, Told | None], Attended]:
-        """Attention to one batch's memory: a function of the decoder's states d, (B, Q, D)."""
-        # `times(M)` is x -> x @ M, made fast for loops.
-        to_queries, to_output = times(self.queries.weight.T), times(self.output.weight.T)
-        score_rows, score_cells = times(memory.entities.mT), times(memory.records.mT)
-        mix_records = times(memory.records)
-        present = (memory.column != PAD).unsqueeze(1)  # (B, 1, R, C)
-        real_row = present.any(dim=-1)  # (B, 1, R)
-
-        def attend(d: Tensor, told: Told | None) -> Attended:
-            row_query, cell_query = (to_queries(d) * self.scale).chunk(2, dim=-1)
-            rows = score_rows(row_query)  # (B, Q, R)
-            cells = score_cells(cell_query).unflatten(-1, present.shape[2:])  # (B, Q, R, C)
-            if self.coverage is not None and told is not None:
-                # Extension: an LSTM forgets whom it has described, and repeats itself. So each
-                # state says how much it wants, or shuns, the row it is on, rows that have been
-                # named, rows whose numbers have been given, and cells already copied.
-                current, named, described, copied = 3 * self.coverage(d).movedim(-1, 0)[..., None]
-                rows = rows + current * told.row + named * told.cells.any(dim=-1)
-                rows = rows + described * (told.cells & memory.numeric.unsqueeze(1)).any(dim=-1)
-                cells = cells + copied.unsqueeze(-1) * told.cells
-
-            # Eq. 11:  alpha'_ij = beta_i alpha_ij, with beta a softmax over the entities and
-            # alpha a softmax within each row. In logs, the product is a sum.
-            # Departure: the equation swaps the names alpha and beta that the text gives.
-            log_beta = masked_log_softmax(rows, real_row)  # (B, Q, R)
-            log_alpha = masked_log_softmax(cells, present)  # (B, Q, R, C)
-            log_attention = (log_beta.unsqueeze(-1) + log_alpha).flatten(2)  # (B, Q, R * C)
-
-            # Eq. 12:  c = sum_ij alpha'_ij r_ij. The floor changes nothing (e^-80 is 1e-35), but
-            # exp is ten times slower on the huge negative scores of masked cells.
-            context = mix_records(log_attention.clamp(min=-80).exp())  # (B, Q, D)
-            return Attended(torch.tanh(to_output(torch.cat([context, d], dim=-1))), log_attention)
-
-        return attend
+def by_column(cells: Tensor, row: Tensor) -> Tensor:
+    """Count some cells: the teams', the players' and one row's.  (B, Q, R, C) -> (B, Q, 3C)"""
+    teams, players = cells[:, :, :2].sum(dim=2), cells[:, :, 2:].sum(dim=2)
+    return torch.cat([teams, players.log1p(), (cells & row.unsqueeze(-1)).any(dim=2)], dim=-1)
 
 
 class Decoder(nn.Module):
@@ -113,6 +52,10 @@ class Decoder(nn.Module):
         )
         self.record_in = nn.Linear(2 * width, width) if config.feed == "record" else None
         self.told_in = nn.Linear(3 * vocab.width, width) if config.coverage else None
+        self.pending_in = nn.Linear(3 * vocab.width, width) if config.selection else None
+        self.countdown = Countdown(width) if config.countdown else None
+        if self.countdown is not None:
+            nn.init.zeros_(self.countdown.weight)
         self.attention = DualAttention(config)
         self.switch = nn.Linear(width, 1 + self.forms)  # generate, or copy in each form
         self.generator = nn.Linear(width, self.words)
@@ -126,7 +69,8 @@ class Decoder(nn.Module):
     def start(self, batch: Example, encoded: Encoded) -> tuple[Memory, State]:
         """Every layer starts from the mean of the entities, as in the authors' code."""
         records, entities = encoded.records.flatten(1, 2), encoded.entities
-        memory = Memory(records, entities, batch.column, batch.numeric, batch.copy_word.flatten(1))
+        words, nothing = batch.copy_word.flatten(1), torch.zeros_like(batch.numeric)
+        memory = Memory(records, entities, batch.column, batch.numeric, words, chosen=nothing)
         mean = masked_mean(entities, batch.table != PAD).to(self.embed.weight.dtype)  # (B, D)
         layers = mean[:, None, None].repeat(1, 1, len(self.layers), 1)  # (B, 1, L, D)
         return memory, State(layers, layers, torch.zeros_like(mean).unsqueeze(1))
@@ -135,6 +79,13 @@ class Decoder(nn.Module):
         """The flat index of the cell that each action copies. Negative for a word."""
         return (actions - self.words) // self.forms
 
+    def first_copies(self, actions: Tensor, cells: int) -> Tensor:
+        """The step at which each cell is first copied, or T if never.  (..., T) -> (..., R * C)"""
+        time = torch.arange(actions.shape[-1], device=actions.device).expand_as(actions)
+        first = actions.new_full((*actions.shape[:-1], 1 + cells), actions.shape[-1])
+        slot = self.cell_of(actions).clamp(min=-1) + 1  # words go to a spare first one
+        return first.scatter_reduce_(-1, slot, time, "amin")[..., 1:]
+
     def recall(self, memory: Memory, history: Tensor, steps: slice) -> Told:
         """What had been copied by some steps of each history.
 
@@ -142,21 +93,17 @@ class Decoder(nn.Module):
         step of K.
         """
         rows, columns = memory.column.shape[1:]
-        cell, length = self.cell_of(history), history.shape[-1]
-        time = torch.arange(length, device=history.device)
-
-        # When each cell was first copied, or `length` if never. Words go to a spare first slot.
-        first = history.new_full((*history.shape[:2], 1 + rows * columns), length)
-        first.scatter_reduce_(-1, cell.clamp(min=-1) + 1, time.expand_as(cell), "amin")
-        cells = first[..., None, 1:] <= time[steps, None]  # (B, K, steps, R * C)
+        cell, time = self.cell_of(history), torch.arange(history.shape[-1], device=history.device)
+        first = self.first_copies(history, rows * columns)
+        cells = first.unsqueeze(-2) <= time[steps, None]  # (B, K, steps, R * C)
 
         latest = (time * (cell >= 0)).cummax(dim=-1).values[..., steps]  # the latest copy's step
         row = (cell.gather(-1, latest) // columns).flatten(1)  # (B, Q); negative before any copy
         on_row = row.unsqueeze(-1) == torch.arange(rows, device=history.device)
         return Told(cells.flatten(1, 2).unflatten(-1, (rows, columns)), on_row)
 
-    def read(self, memory: Memory, previous: Tensor, told: Told | None) -> Tensor:
-        """The LSTM's input after each previous action.  (B, Q) -> (B, Q, D)"""
+    def read(self, memory: Memory, previous: Tensor, told: Told | None, left: Tensor) -> Tensor:
+        """The LSTM's input after each previous action, with `left` to go.  (B, Q) -> (B, Q, D)"""
         copied = previous >= self.words
         word = memory.copy_word.gather(1, (previous - self.words).clamp(min=0))
         x = self.embed(torch.where(copied, word, previous)) * self.embed_scale
@@ -171,12 +118,12 @@ class Decoder(nn.Module):
             fed = self.record_in(torch.cat([record, entity], dim=-1))
             x = x.index_put((game, query), fed.to(x.dtype), accumulate=True)
         if self.told_in is not None and told is not None:
-            # Extension: to choose what comes next it helps to know which columns are told, for
-            # the teams, for the players and for the current row.
-            cells = told.cells.to(x.dtype)
-            current = (told.cells & told.row.unsqueeze(-1)).any(dim=2)
-            counts = [cells[:, :, :2].sum(dim=2), cells[:, :, 2:].sum(dim=2).log1p(), current]
-            x = x + self.told_in(torch.cat(counts, dim=-1))
+            # Extension: to choose what comes next it helps to know which columns are told,
+            x = x + self.told_in(by_column(told.cells, told.row).to(x.dtype))
+        if self.pending_in is not None and told is not None:  # and which are still to be.
+            x = x + self.pending_in(by_column(told.pending(memory), told.row).to(x.dtype))
+        if self.countdown is not None:
+            x = x + self.countdown(left)
         return self.dropout(x)
 
     def stack(self, x: Tensor, run_layer: Callable[[int, Tensor], Tensor]) -> Tensor:
@@ -204,11 +151,21 @@ class Decoder(nn.Module):
 
         return advance
 
-    def forward(self, memory: Memory, state: State, actions: Tensor) -> Attended:
-        """Teacher forcing: decode along the right `actions`, (B, T), whatever we would choose."""
+    def forward(
+        self, memory: Memory, state: State, actions: Tensor, left: Tensor | None = None
+    ) -> Attended:
+        """Teacher forcing: decode along the right `actions`, (B, T), whatever we would choose.
+
+        left: the countdown at each step, if it is not the true one.
+        """
         previous = F.pad(actions[:, :-1], (1, 0), value=START)  # (B, T)
-        told = self.recall(memory, previous[:, None], slice(None)) if self.config.coverage else None
-        inputs, attend = self.read(memory, previous, told), self.attention.bind(memory)
+        remember = self.config.coverage or self.config.selection
+        told = self.recall(memory, previous[:, None], slice(None)) if remember else None
+        left = tokens_left(actions) if left is None else left
+        if self.countdown is not None and self.training:
+            # An exact count would teach it to stop dead, in the middle of a sentence if need be.
+            left = left + torch.randint_like(left[:, :1], -JITTER, JITTER + 1)
+        inputs, attend = self.read(memory, previous, told, left), self.attention.bind(memory)
         # Truncated BPTT: every `bptt` tokens the state is carried on, but its gradient is cut.
         # Departure: the authors' code re-encodes and updates for each chunk, and never cuts.
         bptt = self.config.bptt or actions.shape[1]
@@ -243,7 +200,10 @@ class Decoder(nn.Module):
     # `log_probs` scores every action, for search. `loss` scores just the right ones, for speed.
 
     def log_probs(self, attended: Attended) -> Tensor:
-        """(B, Q, V + R * C * F)"""
+        """log p of every action, numbered as in `table_data`.  (B, Q, V + R * C * F)
+
+        `self.switch` and `self.generator` give their scores from `attended.output`.
+        """
         switch = self.switch(attended.output).float().log_softmax(dim=-1)  # (B, Q, 1 + F)
         words = self.generator(attended.output).float().log_softmax(dim=-1)  # (B, Q, V)
         copies = attended.log_attention.unsqueeze(-1) + switch[:, :, None, 1:]  # (B, Q, R * C, F)
@@ -252,6 +212,7 @@ class Decoder(nn.Module):
     def loss(self, attended: Attended, actions: Tensor) -> Tensor:
         """Eq. 13:  L_lm = -sum_t log p(y_t | y_<t), for actions (B, T, M). The mean over games.
 
+        A step's action is actions[..., 0], or PAD after the end; `copy_loss` reads the other M - 1.
         Departure: the printed equation lacks the log.
         """
         action = actions[..., 0]
@@ -267,8 +228,16 @@ class Decoder(nn.Module):
             F.cross_entropy(self.generator(output).float(), words, reduction="sum")
             for output, words in zip(*pieces, strict=True)
         )
+        copying = self.copy_loss(attended.log_attention, actions)
+        return copying - (log_switch.sum() + log_words) / len(actions)
 
-        # Where several cells hold the token, any will do: their probabilities add.
-        cells = attended.log_attention.gather(-1, self.cell_of(actions).clamp(min=0))  # (B, T, M)
+    def copy_loss(self, log_attention: Tensor, actions: Tensor) -> Tensor:
+        """-sum_t log alpha'(the cell copied at t), over the steps that copy. The mean over games.
+
+        log_attention: (B, T, R * C).  actions: (B, T, M), padded with PAD.
+        Where several cells hold the token, any will do: their probabilities add.
+        """
+        cells = log_attention.gather(-1, self.cell_of(actions).clamp(min=0))  # (B, T, M)
+        copied = actions[..., 0] >= self.words
         log_cells = torch.where(actions != PAD, cells, NEVER)[copied].logsumexp(dim=-1)
-        return -(log_switch.sum() + log_words + log_cells.sum()) / len(actions)
+        return -log_cells.sum() / len(actions)

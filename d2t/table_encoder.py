@@ -11,11 +11,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from d2t.attention import AdditiveScore, masked_mean, masked_softmax, weighted_sum
+from d2t.attention import AdditiveScore, attend, masked_mean, masked_softmax, weighted_sum
 from d2t.gat import GatedGAT
 from d2t.table_config import TableConfig
 from d2t.table_data import TEAMS, Example, TableVocab
 from d2t.vocab import PAD
+
+RANKS = 32  # with an embedding each; all lower ones share the last
 
 
 class Encoded(NamedTuple):
@@ -30,6 +32,24 @@ def norm(config: TableConfig) -> nn.Module:
     return nn.LayerNorm(config.width) if config.residual else nn.Identity()
 
 
+def column_ranks(batch: Example) -> Tensor:
+    """How many cells of the same table and column are larger; 0 is the best.  (B, R, C)"""
+    rivals = batch.table.unsqueeze(2) == batch.table.unsqueeze(1)  # (B, R, R')
+    larger = batch.number.unsqueeze(1) > batch.number.unsqueeze(2)  # (B, R, R', C)
+    return (larger & rivals.unsqueeze(-1) & batch.numeric.unsqueeze(1)).sum(dim=2)
+
+
+def given_ranks(batch: Example) -> Tensor:
+    """+NE and +IE: a number's rank in its column, and that rank's rank in its row.  (B, R, C, 2)
+
+    They count from 1, and are 0 for a cell that is no number.
+    """
+    in_column = column_ranks(batch)
+    in_row = ((in_column.unsqueeze(2) < in_column.unsqueeze(3)) & batch.numeric.unsqueeze(2)).sum(3)
+    ranks = torch.stack([in_column, in_row], dim=-1) + 1
+    return ranks.clamp(max=RANKS - 1) * batch.numeric.unsqueeze(-1)
+
+
 class RecordEmbedding(nn.Module):
     """r^emb = ReLU(W^e [entity; type; value; feature] + b^e), from section 3.1."""
 
@@ -39,7 +59,11 @@ class RecordEmbedding(nn.Module):
         self.column = nn.Embedding(len(vocab.columns), config.feature_width)
         self.value = nn.Embedding(len(vocab.values), config.width)
         self.feature = nn.Embedding(4, config.feature_width)
-        self.project = nn.Linear(config.width + 3 * config.feature_width, config.width)  # W^e
+        # Table 3's +NE and +IE hand the encoder the ranks that NR and IR make it work out.
+        given = ("none", "ne", "ne-ie").index(config.rank_embeddings)
+        self.ranks = nn.ModuleList(nn.Embedding(RANKS, config.feature_width) for _ in range(given))
+        parts = config.width + (3 + given) * config.feature_width
+        self.project = nn.Linear(parts, config.width)  # W^e
         self.size = nn.Embedding(len(vocab.columns), config.width) if config.number_size else None
         if config.residual:  # values are many and each is rare: start them quiet
             nn.init.normal_(self.value.weight, std=0.3)
@@ -56,6 +80,9 @@ class RecordEmbedding(nn.Module):
             for row in (self.entity(batch.entity), self.feature(batch.feature))
         )
         parts = [entity, self.column(batch.column), value, feature]
+        if self.ranks:
+            ranks = given_ranks(batch)
+            parts += [embed(ranks[..., i]) for i, embed in enumerate(self.ranks)]
         return F.relu(self.project(torch.cat(parts, dim=-1)))
 
 
@@ -126,13 +153,35 @@ def entity_graph(batch: Example) -> Tensor:
     """Figure 1c: team-mates are joined, each player to his team, and the teams.  (B, R, R)"""
     home, is_team, real = batch.feature % 2, batch.table == TEAMS, batch.table != PAD
     same_side = home.unsqueeze(2) == home.unsqueeze(1)
-    itself = torch.eye(home.shape[1], dtype=torch.bool, device=home.device)
-    return (same_side | both(is_team)) & both(real) & ~itself
+    return (same_side | both(is_team)) & among(real)
 
 
 def both(flags: Tensor) -> Tensor:
     """[i, j] = flags[i] and flags[j].  (..., N) -> (..., N, N)"""
     return flags.unsqueeze(-1) & flags.unsqueeze(-2)
+
+
+def among(flags: Tensor) -> Tensor:
+    """The same, for i other than j."""
+    return both(flags) & ~torch.eye(flags.shape[-1], dtype=torch.bool, device=flags.device)
+
+
+class ContentGate(nn.Module):
+    """NCP's content selection gate (Puduppully et al. 2019):  r_i * sigmoid(W [context_i; r_i]).
+
+    NCP applies it to all records. Table 3's -RM applies it to the rows, in the GatedGAT's place.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(width, width, bias=False)
+        self.gate = nn.Linear(2 * width, width)
+
+    def forward(self, items: Tensor, others: Tensor) -> Tensor:
+        """items: (B, N, D).  others: (B, N, N), who may see whom."""
+        query = self.query(items)
+        context = attend(query, items.to(query.dtype), items.to(query.dtype), others)
+        return items * torch.sigmoid(self.gate(torch.cat([context, items], dim=-1)))
 
 
 class Encoder(nn.Module):
@@ -144,8 +193,11 @@ class Encoder(nn.Module):
         self.fuse = FusionGate(config)
         self.entity_init = EntityInit(config)
         self.reasoning = nn.ModuleList(
-            GatedGAT(config.width, config.heads, config.dropout) for _ in range(config.gat_layers)
+            [GatedGAT(config.width, config.heads, config.dropout) for _ in range(config.gat_layers)]
+            if config.reasoning == "gat"
+            else [ContentGate(config.width)]
         )
+        self.config = config
         self.dropout, self.norm = nn.Dropout(config.dropout), norm(config)
 
     def forward(self, batch: Example) -> Encoded:
@@ -160,11 +212,12 @@ class Encoder(nn.Module):
         by_column = self.columns(columns, same_table.unsqueeze(1)).transpose(1, 2).contiguous()
 
         # Then along each row. In series, because which record matters most in a row depends on
-        # how each compares in its column.
-        by_row = self.rows(by_column, both(present))  # (B, R, C, D)
+        # how each compares in its column. Table 3's -Series does without that.
+        by_row = self.rows(records if self.config.parallel else by_column, both(present))
 
         fused = self.fuse(by_column, by_row)  # (B, R, C, D)
-        entities, edges = self.entity_init(fused, present), entity_graph(batch)  # (B, R, D)
+        entities = self.entity_init(fused, present)  # (B, R, D)
+        edges = entity_graph(batch) if self.config.reasoning == "gat" else among(batch.table != PAD)
         for layer in self.reasoning:
             entities = layer(entities, edges)
         return Encoded(by_column, by_row, fused, self.norm(entities))

@@ -56,7 +56,11 @@ def percent(part: float, whole: float) -> float | None:
 def fact_scores(
     stated: Sequence[Sequence[Fact]], gold: Sequence[Sequence[Fact]], games: Sequence[Game]
 ) -> dict[str, float | None]:
-    """`stated` and `gold` hold the facts of each output and of each reference, in text order."""
+    """`stated` and `gold` hold the facts of each output and of each reference, in text order.
+
+    rg_count is the true facts of a text, on average, and co the mean of the texts' similarities.
+    The others are percentages of counts summed over all the texts; None if there is no whole.
+    """
     teams = {team.name for game in games for team in game.teams}
     true = matched = said = wanted = 0
     ordering = 0.0

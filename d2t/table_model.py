@@ -1,4 +1,9 @@
-"""The whole model of Li et al. 2021 (Figure 2), and its loss (section 3.5)."""
+"""The whole model of Li et al. 2021 (Figure 2), and its loss (section 3.5).
+
+`--model` swaps some of its parts for those of `table_baselines`.
+"""
+
+import math
 
 import torch
 from torch import Tensor, nn
@@ -6,13 +11,18 @@ from torch import Tensor, nn
 from d2t.batching import select
 from d2t.pointer import PointerNetwork
 from d2t.runs import Run
+from d2t.table_attention import Memory
+from d2t.table_baselines import FlatEncoder, Planner, Reconstructor
 from d2t.table_config import TableConfig
 from d2t.table_data import Example, TableVocab
-from d2t.table_decoder import Decoder
-from d2t.table_encoder import Encoder
+from d2t.table_decoder import Decoder, State
+from d2t.table_encoder import Encoded, Encoder
 from d2t.table_ranking import importance_sets, number_sets, ranking_loss
+from d2t.table_selection import Selector, selection_loss
+from d2t.vocab import PAD
 
 TASK = "table"
+Terms = dict[str, Tensor]
 
 
 class TableModel(nn.Module):
@@ -20,39 +30,87 @@ class TableModel(nn.Module):
         super().__init__()
         config = vocab.config
         self.vocab, self.config = vocab, config
-        self.encoder = Encoder(vocab, config)
+        flat = config.model in ("cc", "ncp", "ncp-tr")
+        self.encoder = FlatEncoder(vocab, config) if flat else Encoder(vocab, config)
         self.decoder = Decoder(vocab, config)
         self.nr, self.ir = (
             PointerNetwork(config.width, config.pointer_width) if weight else None
             for weight in (config.nr_weight, config.ir_weight)
         )
+        self.selector = Selector(config.width) if config.selection else None
+        self.planner = Planner(config) if config.model.startswith("ncp") else None
+        self.reconstructor = Reconstructor(config) if config.model == "ncp-tr" else None
         if config.init_range:
             for parameter in self.parameters():
                 nn.init.uniform_(parameter, -config.init_range, config.init_range)
 
-    def forward(self, batch: Example) -> dict[str, Tensor]:
+    def forward(self, batch: Example) -> Terms:
         """The loss and its terms, each a mean over the games."""
         config, encoded = self.config, self.encoder(batch)
-        memory, state = self.decoder.start(batch, encoded)
-        attended = self.decoder(memory, state, batch.actions[..., 0])
-        terms = {"text": self.decoder.loss(attended, batch.actions)}
+        terms = {} if config.model == "separate" else self.text_terms(batch, encoded)
+        terms |= self.ranking_terms(batch, encoded)
 
+        # Eq. 18:  L = L_lm + lambda_1 L_nr + lambda_2 L_ir.
+        weights = {"nr": config.nr_weight, "ir": config.ir_weight, "tr": Reconstructor.WEIGHT}
+        weighted = [weights.get(name, 1) * term for name, term in terms.items()]
+        return {"loss": torch.stack(weighted).sum()} | terms
+
+    def start(self, batch: Example, encoded: Encoded, taught: bool) -> tuple[Memory, State, Terms]:
+        """What the decoder has before its first word, and the losses of deciding that.
+
+        taught: the facts to report are the reference's. Otherwise the model chooses them.
+        """
+        terms: Terms = {}
+        first = self.decoder.first_copies(batch.actions[..., 0], batch.column[0].numel())  # (B, N)
+        copied = first < batch.actions.shape[1]
+        if self.planner is not None:
+            items, exists = self.planner.items(batch, encoded)
+            if taught:
+                plan, terms["plan"] = self.planner.teach(
+                    items, exists, first.where(copied, math.inf)
+                )
+            else:
+                plan = self.planner.predict(items, exists, self.config.min_plan)
+            encoded, planned = self.planner.read(encoded, items, plan)
+            batch = batch._replace(column=batch.column * planned)  # the rest is now padding
+
+        memory, state = self.decoder.start(batch, encoded)
+        if self.selector is not None:
+            log_odds = self.selector(encoded)
+            chosen = (
+                copied.view_as(log_odds) if taught else log_odds.sigmoid() > self.config.threshold
+            )
+            memory = memory._replace(chosen=chosen & batch.numeric)
+            terms["selection"] = selection_loss(log_odds, memory.chosen, batch.numeric)
+        return memory, state, terms
+
+    def text_terms(self, batch: Example, encoded: Encoded) -> Terms:
+        memory, state, terms = self.start(batch, encoded, taught=True)
+        attended = self.decoder(memory, state, batch.actions[..., 0])
+        if self.reconstructor is not None:
+            blind = self.encoder.embed(batch._replace(value=0 * batch.value, size=0 * batch.size))
+            log_attention = self.reconstructor(attended.output, blind, memory.column != PAD)
+            terms["tr"] = self.decoder.copy_loss(log_attention, batch.actions)
+        return {"text": self.decoder.loss(attended, batch.actions)} | terms
+
+    def ranking_terms(self, batch: Example, encoded: Encoded) -> Terms:
+        config, terms = self.config, Terms()
         if self.training and config.ranked_games:
             # Extension: a game has some seventy sets to sort, so a few games teach enough.
             some = slice(config.ranked_games)
             batch, encoded = select(batch, some), select(encoded, some)
-        games = len(batch.table)
         if self.nr is not None:
-            terms["nr"] = ranking_loss(self.nr, number_sets(batch, encoded.by_column), games)
+            sets = number_sets(batch, encoded.by_column, config.nr_order)
+            terms["nr"] = ranking_loss(self.nr, sets, len(batch.table))
         if self.ir is not None:
-            terms["ir"] = ranking_loss(self.ir, importance_sets(batch, encoded.by_row), games)
-
-        # Eq. 18:  L = L_lm + lambda_1 L_nr + lambda_2 L_ir.
-        ranking = config.nr_weight * terms.get("nr", 0) + config.ir_weight * terms.get("ir", 0)
-        return {"loss": terms["text"] + ranking} | terms
+            sets = importance_sets(batch, encoded.by_row, config.ir_order)
+            terms["ir"] = ranking_loss(self.ir, sets, len(batch.table))
+        return terms
 
 
-def load_model(run: Run, device: torch.device | str = "cpu") -> TableModel:
-    """The best weights of a run, ready to write."""
+def load_model(run: Run, device: torch.device | str = "cpu") -> TableModel | None:
+    """The best weights of a run, ready to write. The template has none."""
     config = run.config(TASK, TableConfig)
+    if config.model == "temp":
+        return None
     return run.best(lambda vocab: TableModel(TableVocab.from_json(vocab, config))).to(device)

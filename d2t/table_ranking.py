@@ -15,6 +15,9 @@ from torch import Tensor
 
 from d2t.pointer import PointerNetwork
 from d2t.table_data import HOME_PLAYERS, TEAMS, VISITING_PLAYERS, Example
+from d2t.table_encoder import column_ranks
+
+SIGN = {"ascending": 1, "descending": -1}  # Table 7 tries each task both ways
 
 
 class Sets(NamedTuple):
@@ -26,30 +29,23 @@ class Sets(NamedTuple):
     game: Tensor  # (S,)  the game that each set is from
 
 
-def number_sets(batch: Example, by_column: Tensor) -> list[Sets]:
-    """NR: every column of each of the three tables, largest value first."""
+def number_sets(batch: Example, by_column: Tensor, order: str = "descending") -> list[Sets]:
+    """NR: every column of each of the three tables, by value."""
     groups = []
     # The teams' table is a group of its own, to spare its two rows the players' padding.
     for tables in ([TEAMS], [HOME_PLAYERS, VISITING_PLAYERS]):
         in_table = torch.stack([batch.table == table for table in tables], dim=1)  # (B, ., R)
         mask = batch.numeric.mT.unsqueeze(1) & in_table.unsqueeze(2)  # (B, ., C, R)
         game, table, column = (mask.sum(dim=-1) > 1).nonzero(as_tuple=True)  # each (S,)
-        keys = -batch.number[game, :, column]
+        keys = SIGN[order] * batch.number[game, :, column]
         groups.append(Sets(by_column[game, :, column], keys, mask[game, table, column], game))
     return groups
 
 
-def column_ranks(batch: Example) -> Tensor:
-    """How many cells of the same table and column are larger; 0 is the best.  (B, R, C)"""
-    rivals = batch.table.unsqueeze(2) == batch.table.unsqueeze(1)  # (B, R, R')
-    larger = batch.number.unsqueeze(1) > batch.number.unsqueeze(2)  # (B, R, R', C)
-    return (larger & rivals.unsqueeze(-1) & batch.numeric.unsqueeze(1)).sum(dim=2)
-
-
-def importance_sets(batch: Example, by_row: Tensor) -> list[Sets]:
+def importance_sets(batch: Example, by_row: Tensor, order: str = "ascending") -> list[Sets]:
     """IR: every row. Points and rebounds cannot be compared, but their ranks can."""
     game, row = (batch.numeric.sum(dim=-1) > 1).nonzero(as_tuple=True)  # each (S,)
-    keys = column_ranks(batch)[game, row].float()
+    keys = SIGN[order] * column_ranks(batch)[game, row].float()
     return [Sets(by_row[game, row], keys, batch.numeric[game, row], game)]
 
 

@@ -10,7 +10,8 @@ from d2t import dld
 from d2t.batching import chunks, collate
 from d2t.hardware import device_of
 from d2t.pointer import sort_sets
-from d2t.prose import tokenize
+from d2t.prose import sentences, tokenize
+from d2t.table_check import check_summary
 from d2t.table_data import summarised, with_derived
 from d2t.table_extractor import load_extractor
 from d2t.table_facts import FACT_SCORES, fact_scores
@@ -29,6 +30,7 @@ def summary_scores(
     """Table 1: the text metrics, and RG, CS and CO by the extractor trained on `teacher`."""
     references = [game.summary for game in summarised(games)]
     scores = text_scores(summaries, [" ".join(tokens) for tokens in references], interval=True)
+    scores = merge(scores, blunders(summaries, games))
     if "train" not in teacher:
         log.warning(
             "RG, CS and CO are undefined: %s has no train split to teach the fact extractor; "
@@ -40,6 +42,28 @@ def summary_scores(
     stated = extractor.extract(games, [tokenize(summary) for summary in summaries])
     facts = fact_scores(stated, extractor.extract(games, references), games)
     return merge(scores, facts, {"signature": extractor.signature})
+
+
+def blunders(summaries: list[str], games: list[Game]) -> Scores:
+    """Extension: the percentage of summaries with each of the faults that a reader sees at once.
+
+    RG counts a wrong winner as nothing, and a repeated sentence as nothing new. These come from
+    the fact checker, and need no training.
+    """
+    kinds = {
+        "wrong_winner": "TEAM-RESULT",
+        "wrong_score": "TEAM-PTS",
+        "wrong_weekday": "TEAM-WEEKDAY",
+    }
+    counts = dict.fromkeys([*kinds, "repeats"], 0)
+    for summary, game in zip(summaries, games, strict=True):
+        wrong = {claim.type for claim in check_summary(game, summary) if claim.correct is False}
+        for name, kind in kinds.items():
+            counts[name] += kind in wrong
+        tokens = tokenize(summary)
+        lines = [tuple(tokens[i] for i in span) for span in sentences(tokens)]
+        counts["repeats"] += len(set(lines)) < len(lines)
+    return {name: 100 * count / len(games) for name, count in counts.items()}
 
 
 def order_scores(
@@ -55,16 +79,19 @@ def order_scores(
 
 
 @torch.no_grad()
-def ranking_scores(model: TableModel, games: list[Game]) -> Scores:
+def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
     """Table 2: how well the pointer networks sort, for each task that the model was trained on.
 
     Departure: the paper's figures are teacher-forced, so one mistake cannot lead to another.
-    Those are `_forced` here; the plain names are for sorting unaided.
+    Those are `_forced` here; the plain names are for sorting unaided. `_original` is the paper's
+    baseline of that name, which leaves each set in the table's order.
     """
+    if model is None or not (model.nr or model.ir):
+        return {}
     orders: dict[str, list[tuple[list[float], list[float]]]] = defaultdict(list)
 
-    def note(name: str, keys: Tensor, mask: Tensor, order: Tensor) -> None:
-        rows = keys.gather(1, order).tolist(), keys.tolist(), mask.sum(dim=1).tolist()
+    def note(name: str, keys: Tensor, mask: Tensor, predicted: Tensor) -> None:
+        rows = predicted.tolist(), keys.tolist(), mask.sum(dim=1).tolist()
         orders[name] += [(ours[:n], true[:n]) for ours, true, n in zip(*rows, strict=True)]
 
     device, tasks = device_of(model.eval()), {"nr": model.nr, "ir": model.ir}
@@ -73,21 +100,26 @@ def ranking_scores(model: TableModel, games: list[Game]) -> Scores:
         batch = collate(some, device)
         encoded = model.encoder(batch)
         groups = {
-            "nr": number_sets(batch, encoded.by_column),
-            "ir": importance_sets(batch, encoded.by_row),
+            "nr": number_sets(batch, encoded.by_column, model.config.nr_order),
+            "ir": importance_sets(batch, encoded.by_row, model.config.ir_order),
         }
         for task, pointer in tasks.items():
             for sets in groups[task]:
                 if pointer is not None and len(sets.game):
                     items, keys, mask = sort_sets(sets.items, sets.keys, sets.mask)
+                    as_given = sets.keys.gather(1, (~sets.mask).argsort(dim=1, stable=True))
+                    note(f"{task}_original", keys, mask, as_given)
                     # argmax breaks ties to the left, which in a sorted set is the answer. Flipped,
                     # a pointer that cannot tell two items apart gets no credit.
                     last = items.shape[1] - 1
-                    note(task, keys, mask, last - pointer.predict(items.flip(1), mask.flip(1)))
+                    unaided = last - pointer.predict(items.flip(1), mask.flip(1))
+                    note(task, keys, mask, keys.gather(1, unaided))
                     forced = last - pointer(items, mask).flip(-1).argmax(dim=-1)
-                    note(f"{task}_forced", keys, mask, forced)
+                    note(f"{task}_forced", keys, mask, keys.gather(1, forced))
 
     scores: Scores = {}
-    for name in (task + how for task in tasks if tasks[task] for how in ("", "_forced")):
+    for name in (
+        task + how for task in tasks if tasks[task] for how in ("", "_forced", "_original")
+    ):
         scores[f"{name}_accuracy"], scores[f"{name}_dld"] = order_scores(orders[name])
     return scores

@@ -3,22 +3,32 @@
 B games   K beams   R rows   C columns   F forms of a copy   V words
 """
 
+import logging
 import math
+from collections.abc import Set
 from functools import lru_cache
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
-from d2t.batching import chunks, collate
+from d2t.attention import NEVER
+from d2t.batching import collate
 from d2t.files import UserError
-from d2t.hardware import autocast, device_of
-from d2t.search import beam_search, penalise_repeats
+from d2t.hardware import device_of
+from d2t.search import beam_search, penalise_repeats, write_all
+from d2t.table_attention import Memory, Told
+from d2t.table_baselines import template
 from d2t.table_data import HIDDEN, Example, with_derived
-from d2t.table_decoder import Memory, State, Told
+from d2t.table_decoder import State
 from d2t.table_games import Game
+from d2t.table_mentions import number_at
 from d2t.table_model import TableModel
-from d2t.vocab import PAD, START, UNK
+from d2t.table_supported import JUDGING, keep_supported, plain_words
+from d2t.vocab import END, PAD, START, UNK
+
+log = logging.getLogger(__name__)
+
+SUPPORTED_SHARE = 0.6  # of a summary's length, once all that its table cannot support is left out
 
 
 def broken_rules(memory: Memory, told: Told, log_attention: Tensor) -> Tensor:
@@ -29,8 +39,8 @@ def broken_rules(memory: Memory, told: Told, log_attention: Tensor) -> Tensor:
     on a player a second time is what is blocked.
     """
     numeric = memory.numeric.unsqueeze(1)  # (B, 1, R, C)
-    on_numbers = log_attention.masked_fill(~numeric.flatten(2), -math.inf)
-    runner_up = numeric.flatten(2) & (on_numbers < on_numbers.amax(dim=-1, keepdim=True))
+    best_number = log_attention.masked_fill(~numeric.flatten(2), -math.inf).amax(-1, keepdim=True)
+    runner_up = log_attention < best_number  # a name too, or we would get "8 - of - Boston"
 
     said = told.cells & numeric  # (B, K, R, C)
     described = said.any(dim=-1, keepdim=True)
@@ -38,18 +48,35 @@ def broken_rules(memory: Memory, told: Told, log_attention: Tensor) -> Tensor:
     return runner_up | (said | (described & ~numeric)).flatten(2)
 
 
+def least_length(model: TableModel, share: float = 1) -> int:
+    """The length that a summary must reach, which is also where its countdown starts.
+
+    Beam search favours short texts, since every token costs probability. So unless the config
+    says otherwise, it is a share of the training summaries' mean length.
+    """
+    given = model.config.min_length
+    return round(share * model.vocab.mean_length) if given is None else given
+
+
 @torch.no_grad()
-def search(model: TableModel, batch: Example) -> list[list[int]]:
-    """The best actions found for each game of a batch."""
+def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> list[list[int]]:
+    """The best actions found for each game of a batch. `only` limits the words it may generate."""
     config, vocab, decoder = model.config, model.vocab, model.decoder
     advance = decoder.stepper()
     bind = lru_cache(maxsize=1)(decoder.attention.bind)  # the memory changes as games finish
-    unwritable = torch.tensor([PAD, UNK, START, vocab.words[HIDDEN]], device=batch.table.device)
+    banned = [PAD, UNK, START, vocab.words[HIDDEN]]
+    if only:
+        banned += [vocab.words[w] for w in vocab.words.tokens if not {*w.lower().split()} <= only]
+    if config.copy_numbers:  # Extension: a number that is not read from the table is a guess.
+        banned += [vocab.words[w] for w in vocab.words.tokens if number_at([w], 0) is not None]
+    unwritable = torch.tensor(banned, device=batch.table.device)
+    length = least_length(model, SUPPORTED_SHARE if only else 1)
 
     def step(memory: Memory, state: State, history: Tensor) -> tuple[Tensor, State]:
-        remember = config.coverage or config.copy_rules
+        remember = config.coverage or config.selection or config.copy_rules
         told = decoder.recall(memory, history, slice(-1, None)) if remember else None
-        d, state = advance(decoder.read(memory, history[..., -1], told), state)
+        left = torch.full_like(history[..., -1], length + 1 - history.shape[-1])
+        d, state = advance(decoder.read(memory, history[..., -1], told, left), state)
         attended = bind(memory)(d, told)
         # Departure: the authors' code adds up the probabilities of all the ways to write one
         # word. We search over actions, so that every copied token has one known source.
@@ -66,44 +93,68 @@ def search(model: TableModel, batch: Example) -> list[list[int]]:
         if config.copy_rules and told is not None:
             broken = broken_rules(memory, told, attended.log_attention)
             barred = barred | broken.repeat_interleave(vocab.forms, dim=-1)
+            if vocab.words["."] != UNK:  # some training texts stop in mid-sentence; ours may not
+                log_probs[..., END].masked_fill_(history[..., -1] != vocab.words["."], NEVER)
         log_probs[..., len(vocab.words) :].masked_fill_(barred, -math.inf)
         return log_probs, state._replace(output=attended.output)
 
-    # Beam search favours short texts, since every token costs probability. Unless the config
-    # says otherwise, a summary must be as long as the training summaries are on average.
-    usual = round(vocab.mean_length)
+    memory, state, _ = model.start(batch, model.encoder(batch), taught=False)
     return beam_search(
         step,
-        *decoder.start(batch, model.encoder(batch)),
+        memory,
+        state,
         width=config.beam,
-        min_length=usual if config.min_length is None else config.min_length,
+        min_length=length,
         max_length=config.max_length,
         no_repeat=config.no_repeat,
     )
 
 
-def write(model: TableModel, games: list[Game], precision: str = "fp32") -> list[str]:
-    """A summary of each game, tokenised as the training summaries are.
-
-    bf16 is faster where the hardware has it, but rounds coarsely enough to tip close choices,
-    and how it rounds depends on the batch.
-    """
-    vocab, device = model.vocab, device_of(model.eval())
+def readable(model: TableModel, games: list[Game]) -> list[Game]:
+    """The games as the model reads them, checked to have the columns that it was trained on."""
+    if model.config.model == "separate":
+        raise UserError("this run learned only to rank; to write, train another --model")
     games = [with_derived(game, model.config) for game in games]
     for game in games:
         for entity in game.entities[:3]:  # the players all have the same columns
-            if lacking := [c for c in vocab.columns_of(entity) if c not in entity.cells]:
+            if lacking := [c for c in model.vocab.columns_of(entity) if c not in entity.cells]:
                 raise UserError(
                     f"{game.place}: {entity.name} lacks {', '.join(lacking[:5])}, which this "
                     "model was trained on; add each column, with null where it is unknown"
                 )
+    return games
 
-    summaries: list[str] = []
-    with tqdm(total=len(games), desc="writing", unit="game", leave=False, delay=2) as bar:
-        for indices in chunks(range(len(games)), 256 if device.type == "cuda" else 32):
-            some = [games[i] for i in indices]
-            with autocast(device, precision):
-                found = search(model, collate([vocab.encode(game) for game in some], device))
-            summaries += map(vocab.spell, some, found)
-            bar.update(len(some))
-    return summaries
+
+def write(
+    model: TableModel | None,
+    games: list[Game],
+    precision: str = "fp32",
+    only: Set[str] = frozenset(),
+) -> list[str]:
+    """A summary of each game, tokenised as the training summaries are. No model is TEMP."""
+    if model is None:
+        return list(map(template, games))
+
+    def write_batch(model: TableModel, games: list[Game]) -> list[str]:
+        batch = collate([model.vocab.encode(game) for game in games], device_of(model))
+        return list(map(model.vocab.spell, games, search(model, batch, only)))
+
+    return write_all(model, readable(model, games), write_batch, precision)
+
+
+def write_supported(
+    model: TableModel | None, games: list[Game], precision: str = "fp32"
+) -> list[str]:
+    """The same, but saying only what each box score supports: see `table_supported`."""
+    plain = frozenset[str]().union(*map(plain_words, games))
+    kept = list(map(keep_supported, games, write(model, games, precision, plain | JUDGING)))
+    # One undeserved "game - high" would cost a player his whole line. So where true numbers
+    # were lost, try again without such words, and take whichever text says more.
+    again = [i for i, first in enumerate(kept) if first.lost]
+    for i, text in zip(
+        again, write(model, [games[i] for i in again], precision, plain), strict=True
+    ):
+        kept[i] = max(kept[i], keep_supported(games[i], text), key=lambda result: result.claims)
+    if bare := sum(" . " not in result.text for result in kept):
+        log.warning("%d of these give only the result: no more was confirmed; try --raw", bare)
+    return [result.text for result in kept]

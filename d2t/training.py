@@ -1,7 +1,7 @@
 """The training loop, for any model.
 
-A model is called on a batch and returns named scalars, each a mean over the batch's examples.
-"loss" is minimised, "text" (on validation data) picks the best weights, and all are logged.
+All the terms that the model returns (see `descent`) are logged. "text" on validation data picks
+the best weights; "loss" does, for a model that writes none.
 
 Every random choice of an update is drawn from (seed, step). So a run resumed from any
 checkpoint repeats exactly what the uninterrupted run did, with no generator state to save.
@@ -23,16 +23,17 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
+from d2t import distributed
 from d2t.batching import Example, chunks, collate, shuffled_batches
 from d2t.config import TrainConfig
-from d2t.files import UserError, write_atomic
+from d2t.descent import learning_rate, make_optimizer, require_finite, update
+from d2t.distributed import add_up, my_share
 from d2t.hardware import autocast, device_of
 from d2t.runs import Run
 
 log = logging.getLogger(__name__)
 
 SAVE_EVERY = 60.0  # seconds: the most that a kill can cost
-WARM_UP = 0.03  # share of the run in which AdamW's rate climbs to its peak
 GRACE = 0.05  # share of a time budget that may pass before the clock starts to hurry the run
 
 
@@ -57,41 +58,6 @@ class Position:
         return min(1.0, max(by_steps, (by_clock - GRACE) / (1 - GRACE)))
 
 
-def make_optimizer(model: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
-    # Biases and layer-norm gains are too few to overfit, so only matrices decay.
-    groups: list[dict[str, Any]] = [
-        {"params": [p for p in model.parameters() if p.ndim > 1]},
-        {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    rate, decay = config.learning_rate, config.weight_decay
-    if config.optimizer == "adagrad":
-        return torch.optim.Adagrad(groups, rate, weight_decay=decay, initial_accumulator_value=0.1)
-    return torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), weight_decay=decay, fused=True)
-
-
-def learning_rate(config: TrainConfig, progress: float, epoch: int) -> float:
-    """The rate at a point of the run. `epoch` counts from 1."""
-    if config.optimizer == "adagrad":
-        return config.learning_rate * 0.97 ** max(0, epoch - 3)
-    rising = 0.1 + progress / WARM_UP
-    return config.learning_rate * min(1.0, rising) * (1 - progress)
-
-
-def update(
-    model: nn.Module, batch: Any, optimizer: torch.optim.Optimizer, config: TrainConfig
-) -> dict[str, float]:
-    """One step of gradient descent. Returns the loss terms."""
-    with autocast(device_of(model), config.precision):
-        terms = model(batch)
-    optimizer.zero_grad()
-    terms["loss"].backward()
-    norm = nn.utils.clip_grad_norm_(model.parameters(), config.clip)
-    values = {name: term.item() for name, term in terms.items()}
-    require_finite(values | {"gradient": norm.item()})  # before it can reach the weights
-    optimizer.step()
-    return values
-
-
 def fit(
     model: nn.Module, batch_of: Callable[[list[int]], Any], lengths: list[int], config: TrainConfig
 ) -> None:
@@ -107,14 +73,6 @@ def fit(
     model.eval()
 
 
-def require_finite(values: dict[str, float]) -> None:
-    if broken := [f"{name} is {v}" for name, v in values.items() if not math.isfinite(v)]:
-        raise UserError(
-            f"training diverged ({', '.join(broken)}); the last checkpoint is intact. "
-            "Start again with a lower --learning-rate or with --precision fp32"
-        )
-
-
 @torch.no_grad()
 def validate(
     model: nn.Module, examples: Sequence[Example], lengths: Sequence[int], config: TrainConfig
@@ -123,10 +81,12 @@ def validate(
     model.eval()
     device, means = device_of(model), dict[str, float]()
     for indices in chunks(sorted(range(len(examples)), key=lengths.__getitem__), config.batch_size):
+        mine, share = my_share(indices)
         with autocast(device, config.precision):
-            terms = model(collate([examples[i] for i in indices], device))
+            terms = model(collate([examples[i] for i in mine], device))
         for name, term in terms.items():
-            means[name] = means.get(name, 0.0) + term.item() * len(indices) / len(examples)
+            means[name] = means.get(name, 0.0) + term.item() * share * len(indices) / len(examples)
+    means = add_up(means, device)
     require_finite(means)
     return means
 
@@ -165,17 +125,17 @@ def train(
     per_epoch = math.ceil(len(examples["train"]) / config.batch_size)
     size = sum(parameter.numel() for parameter in model.parameters())
     log.info("training %s weights on %s, in %s", f"{size:,}", device, run.folder)
-    began = time.monotonic() - at.seconds
-    saved = time.monotonic()
+    began, saved = time.monotonic() - at.seconds, at.seconds
 
     def save() -> None:
-        write_atomic(run.folder / "log.jsonl", "".join(json.dumps(e) + "\n" for e in at.history))
+        run.write_lines("log.jsonl", map(json.dumps, at.history))
         state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
         run.save("last.pt", state | {"position": asdict(at)})
 
     def end_epoch(epoch: int, steps: int) -> None:
         valid = validate(model, examples["valid"], lengths["valid"], config)
-        if all(valid["text"] < entry["valid_text"] for entry in at.history):
+        judge = "text" if "text" in valid else "loss"
+        if all(valid[judge] < entry[f"valid_{judge}"] for entry in at.history):
             run.save("best.pt", model.state_dict())
         entry = {"epoch": epoch, "step": at.step, "seconds": round(at.seconds, 1)}
         entry |= {f"train_{name}": total / steps for name, total in at.sums.items()}
@@ -187,7 +147,16 @@ def train(
 
     layout = "{percentage:3.0f}%|{bar}| {elapsed} so far, ETA {remaining}{postfix}"
     done = at.progress(config, per_epoch)
-    bar = tqdm(total=1.0, initial=done, bar_format=layout, smoothing=0, mininterval=1, leave=False)
+    bar = tqdm(
+        total=1.0,
+        initial=done,
+        bar_format=layout,
+        smoothing=0,
+        mininterval=1,
+        leave=False,
+        disable=distributed.rank() > 0,
+    )
+    replica = distributed.replicate(model)
     with bar, deferred_interrupt() as interrupted:
         batches: list[list[int]] = []
         while not at.finished:
@@ -195,14 +164,18 @@ def train(
             if index == 0 or not batches:
                 seed = f"{config.seed} {epoch}"
                 batches = shuffled_batches(lengths["train"], config.batch_size, seed)
-            torch.manual_seed(config.seed * 1_000_003 + at.step)
+            torch.manual_seed(config.seed * 1_000_003 + at.step + 123_456_791 * distributed.rank())
             for group in optimizer.param_groups:
                 group["lr"] = learning_rate(config, done, epoch)
-            batch = collate([examples["train"][i] for i in batches[index]], device)
-            terms = update(model.train(), batch, optimizer, config)
+            mine, share = my_share(batches[index])
+            batch = collate([examples["train"][i] for i in mine], device)
+            terms = update(replica.train(), batch, optimizer, config, share)
+            # Processes must agree on the time and on when to stop, or one would wait for ever.
+            seconds = (time.monotonic() - began) / distributed.size()
+            now = add_up({"seconds": seconds, "stop": interrupted.is_set()}, device)
 
             at.sums = {name: at.sums.get(name, 0.0) + value for name, value in terms.items()}
-            at.step, at.seconds = at.step + 1, time.monotonic() - began
+            at.step, at.seconds = at.step + 1, now["seconds"]
             done = at.progress(config, per_epoch)
             at.finished = done == 1
             bar.set_postfix_str(f"epoch {epoch}, loss {terms['loss']:.1f}", refresh=False)
@@ -211,11 +184,10 @@ def train(
             epoch_over = at.finished or index + 1 == per_epoch
             if epoch_over:
                 end_epoch(epoch, index + 1)
-            stop = interrupted.is_set()
-            if epoch_over or stop or time.monotonic() - saved > SAVE_EVERY:
+            if epoch_over or now["stop"] or at.seconds - saved > SAVE_EVERY:
                 save()
-                saved = time.monotonic()
-            if stop:
+                saved = at.seconds
+            if now["stop"]:
                 bar.clear()
                 log.info("saved at step %d; continue with --out %s --resume", at.step, run.folder)
                 raise KeyboardInterrupt

@@ -66,9 +66,11 @@ class GaussianEncoder(nn.Module):
         )
 
     def forward(self, items: Tensor, mask: Tensor) -> Gaussian:
-        """items: (B, N, D).  mask: (B, N).  The mean and log-variance are (B, K, Z)."""
+        """items: (B, N, D).  mask: (B, N), or (B, K, N) for one a vector.  Returns (B, K, Z)."""
         queries = self.queries.to(items.dtype).expand(len(items), -1, -1)
-        pooled = attend(queries, items, items, mask.unsqueeze(1))  # (B, K, D)
+        pooled = attend(
+            queries, items, items, mask.view(len(items), -1, items.shape[1])
+        )  # (B, K, D)
         mean, raw = self.mlp(pooled).float().chunk(2, dim=-1)
         # Left unbounded, a log-variance sooner or later overflows in exp() and gives NaN.
         return Gaussian(mean, LOG_VARIANCE_BOUND * torch.tanh(raw / LOG_VARIANCE_BOUND))

@@ -30,7 +30,15 @@ def test_the_demo_gets_the_winner_and_the_score_right(demo):
     assert re.search(rf"{winner} [a-z ]+ {loser},? {high}-{low}", game[5])
     assert float(re.search(r"Validation BLEU: (\S+)", done.stdout)[1]) > 40 and "ETA" in done.stderr
     saved = {path.name for path in (folder / "runs" / "table-toy-tiny").iterdir()}
-    assert saved == {"config.json", "vocab.json", "best.pt", "last.pt", "log.jsonl", "scores.json"}
+    assert saved == {
+        "config.json",
+        "vocab.json",
+        "best.pt",
+        "last.pt",
+        "log.jsonl",
+        "scores.json",
+        "valid.txt",
+    }
 
 
 def test_generate_tells_the_truth_about_new_games(demo):
@@ -39,7 +47,7 @@ def test_generate_tells_the_truth_about_new_games(demo):
     )
     games, texts = map(parse_game, toy_games(20, seed=99)), done.stdout.splitlines()
     verdicts = [c.correct for pair in zip(games, texts, strict=True) for c in check_summary(*pair)]
-    assert verdicts.count(True) > 200 and verdicts.count(False) < 5 and " ." not in done.stdout
+    assert len(verdicts) > 200 and all(verdicts) and " ." not in done.stdout
 
 
 def test_a_run_and_its_saved_output_score_alike(demo):
@@ -130,6 +138,6 @@ def test_imports_only_point_down():
                 imported |= {prefix + alias.name for alias in node.names}
         allowed = {"d2t", "torch", "numpy", "tqdm", *sys.stdlib_module_names}
         assert {name.split(".")[0] for name in imported} <= allowed, path.name
-        for paper in ("table_", "report_"):
+        for paper in ("table_", "report_") if not path.name.startswith("exercise") else ():
             uses = any(name.startswith(f"d2t.{paper}") for name in imported)
             assert path.name.startswith(paper) or not uses, path.name

@@ -4,26 +4,31 @@ import math
 from dataclasses import replace
 from functools import cache
 
+import loops
 import pytest
 import torch
 from conftest import assert_same
 from torch import distributions, nn
 
 from d2t.batching import collate, pad
+from d2t.descent import make_optimizer, update
+from d2t.report_baselines import build_model
 from d2t.report_config import PAPER, SMALL
 from d2t.report_data import co_occurrence_graph, prepare
+from d2t.report_figures import blank_figures
 from d2t.report_labels import load_labeller
-from d2t.report_library import Library
-from d2t.report_model import DeVTI
+from d2t.report_library import Library, bracketed
 from d2t.report_scores import borrowed_share, latent_scores
 from d2t.report_splits import TOY, Pair, Pairs, open_pairs
-from d2t.report_writing import Draft, Writer, blank_figures
-from d2t.training import make_optimizer, update
+from d2t.report_writing import Draft, Writer
+from d2t.seq2seq import LSTMDecoder
 
 NARROW = {"width": 12, "heads": 2, "layers": 2, "latent_vectors": 3, "latent_size": 5, "topics": 7}
 NARROW |= {"dropout": 0.0, "max_length": 15, "precision": "fp32"}
 CONFIGS = {"paper": replace(PAPER, **NARROW), "small": replace(SMALL, **NARROW, neighbours=4)}
-both_presets = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
+BASELINES = "seq seqa pointernet cvae trans t-cvae vti".split()
+CONFIGS |= {name: replace(CONFIGS["small"].for_model(name), model=name) for name in BASELINES}
+all_variants = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 
 
 @cache
@@ -36,7 +41,7 @@ def build(config):
     labeller = load_labeller(few_pairs(), config, None, torch.device("cpu"))
     vocab, examples = prepare(few_pairs(), config, labeller, None)
     torch.manual_seed(0)
-    model = DeVTI(vocab).eval()
+    model = build_model(vocab).eval()
     return Writer(config, model, Library(few_pairs()["train"]), None), examples["valid"]
 
 
@@ -52,7 +57,11 @@ def test_loss_eq_8_and_11():
     writer, examples = build(config)
     model, pair = writer.model, collate(examples[:1])
     generator, news = model.generator, model.read_news(pair.news)
-    q_x, q_y, q_l = (*model.latents(pair, news), model.label_posterior(pair.topics))
+    q_x, q_y, q_l = (
+        model.prior(news, None),
+        model.posterior(pair, news),
+        model.label_posterior(pair.topics),
+    )
 
     def kl(q, p):
         normals = [distributions.Normal(g.mean, (g.log_variance / 2).exp()) for g in (q, p)]
@@ -81,6 +90,17 @@ def test_loss_eq_8_and_11():
     assert_same(model(pair)["loss"], slow, model.parameters())
 
 
+def test_with_k3_alone_the_loss_is_eq_4():
+    writer, examples = build(replace(CONFIGS["paper"], beta2=0, beta3=1, beta4=0, bce_weight=0))
+    model, pair = writer.model, collate(examples[:1])
+    news = model.read_news(pair.news)
+    q_x, q_y = model.prior(news, None), model.posterior(pair, news)
+    normals = [distributions.Normal(g.mean, (g.log_variance / 2).exp()) for g in (q_y, q_x)]
+    both = sum(model.cross_entropy(pair, news, q.mean)[0] for q in (q_x, q_y))
+    bound = both / 2 + distributions.kl_divergence(*normals).sum()
+    assert_same(model(pair)["loss"], bound, model.parameters())
+
+
 def test_an_indifferent_model_by_hand():
     writer, examples = build(CONFIGS["paper"])
     for parameter in writer.model.parameters():
@@ -95,11 +115,11 @@ def test_an_indifferent_model_by_hand():
     )
 
 
-@both_presets
+@all_variants
 def test_writing_gives_the_training_probabilities(config):
     writer, examples = build(config)
     model, pair, item = writer.model, collate(examples[:1]), few_pairs()["valid"][0]
-    news, z, sources = model.read_news(pair.news), torch.randn(1, 3, 5), None
+    news, z, sources = model.read_news(pair.news), torch.randn(1, *model.latent_shape), None
     if config.neighbours:
         sources = collate([writer.library.sources(item.news, model.vocab.tokens, 4, item.report)])
     draft = Draft(
@@ -115,7 +135,7 @@ def test_writing_gives_the_training_probabilities(config):
     assert model.cross_entropy(pair, news, z).item() == pytest.approx(loss, rel=2e-3)
 
 
-@both_presets
+@all_variants
 def test_padding_and_batch_mates_change_nothing(config):
     writer, examples = build(config)
     model, pairs = writer.model, examples[:4]
@@ -130,7 +150,7 @@ def test_padding_and_batch_mates_change_nothing(config):
     assert len(set(writer.write(news[:1] * 4))) > 1
 
 
-@both_presets
+@all_variants
 def test_every_weight_learns_and_no_tensor_strays(config):
     writer, examples = build(config)
     news, model = [few_pairs()["valid"][0].news], writer.model
@@ -146,6 +166,59 @@ def test_the_papers_generator_cannot_see_the_news():
     pair, z = collate(examples[:1]), torch.randn(1, 3, 5)
     own, other = (writer.model.read_news(pad([e.news])) for e in examples[:2])
     assert writer.model.cross_entropy(pair, own, z) == writer.model.cross_entropy(pair, other, z)
+
+
+def test_a_model_without_a_latent_by_hand_eq_1():
+    writer, examples = build(CONFIGS["seq"])
+    for parameter in writer.model.parameters():
+        nn.init.zeros_(parameter)
+    text = (len(examples[0].report) - 1) * math.log(len(writer.model.vocab.tokens))
+    assert writer.model(collate(examples[:1]))["loss"].item() == pytest.approx(text)
+
+
+@pytest.mark.parametrize("name", ["cvae", "t-cvae", "vti"])
+def test_the_single_latent_bound_eq_2_and_3(name):
+    writer, examples = build(replace(CONFIGS[name], beta3=2.0))
+    model, pair = writer.model, collate(examples[:1])
+    news = model.read_news(pair.news)
+    p, q = model.prior(news, None), model.posterior(pair, news)
+    normals = [distributions.Normal(g.mean, (g.log_variance / 2).exp()) for g in (q, p)]
+    bound = (
+        model.cross_entropy(pair, news, q.mean)[0] + 2 * distributions.kl_divergence(*normals).sum()
+    )
+    assert_same(model(pair)["loss"], bound, model.parameters())
+
+
+def test_each_of_vtis_latents_sees_its_own_sentence():
+    writer, examples = build(CONFIGS["vti"])
+    model = writer.model
+    news, means = model.read_news(pad([examples[0].news])), []
+    for report in ("Profit rose. We buy.", "Profit rose. We sell it all."):
+        pair = collate([examples[0]._replace(report=bracketed(model.vocab.tokens, report))])
+        means.append(model.posterior(pair, news).mean[0])
+    same = torch.isclose(*means, atol=1e-6).all(dim=-1)
+    assert same.tolist() == [True, False] + [True] * 22
+    assert torch.equal(means[0][3:], model.prior(news, None).mean[0, 3:])
+
+
+@pytest.mark.parametrize("attention", [False, True])
+def test_the_lstm_decoder_as_loops(attention):
+    decoder, x, memory = LSTMDecoder(6, 1, 0.0, attention), torch.randn(4, 6), torch.randn(5, 6)
+    (h, c), slow = decoder.bridge(memory[:3].mean(dim=0)).chunk(2), []
+    for word in x:
+        h, c = loops.lstm(decoder.lstm, word, h, c)
+        seen = [h]
+        if attention:
+            alpha = loops.softmax([decoder.query(h) @ m / math.sqrt(6) for m in memory[:3]])
+            seen.append(loops.average(alpha, memory[:3]))
+        slow.append(decoder.norm(word + decoder.output(torch.cat(seen))))
+    fast = decoder(x[None], torch.arange(5)[None] < 3, memory[None])
+    assert_same(fast[0], torch.stack(slow), decoder.parameters())
+
+
+def test_only_pointernet_of_the_lstms_copies():
+    copies = [name for name in BASELINES[:4] if build(CONFIGS[name])[0].model.generator.copy_query]
+    assert copies == ["pointernet"] and not PAPER.for_model("trans").copy
 
 
 def test_topics_that_occur_together_are_joined():

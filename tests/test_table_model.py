@@ -11,17 +11,23 @@ from conftest import CONFIGS, assert_same, build, small_splits
 from torch import nn
 
 from d2t.batching import collate
+from d2t.descent import learning_rate, make_optimizer, update
 from d2t.hardware import autocast
 from d2t.table_config import PAPER
 from d2t.table_data import TEAMS
-from d2t.table_encoder import entity_graph
-from d2t.table_ranking import column_ranks, importance_sets, number_sets
+from d2t.table_encoder import column_ranks, entity_graph
+from d2t.table_ranking import importance_sets, number_sets
 from d2t.table_scores import order_scores, ranking_scores
 from d2t.table_writing import search, write
-from d2t.training import learning_rate, make_optimizer, update
 from d2t.vocab import END, PAD, START
 
+SMALL = CONFIGS["small"]
+VARIANTS = CONFIGS | {
+    **{name: replace(SMALL.for_model(name), model=name) for name in ("cc", "ncp-tr", "ncp-henc")},
+    "ablated": replace(SMALL, parallel=True, reasoning="gate", rank_embeddings="ne-ie"),
+}
 both_presets = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
+all_variants = pytest.mark.parametrize("config", VARIANTS.values(), ids=VARIANTS)
 SHORT = {"min_length": 6, "max_length": 12}
 
 
@@ -34,10 +40,14 @@ def test_the_paper_preset_is_the_papers_setting():
     from_their_code = {
         "feature_width": 100, "optimizer": "adagrad", "learning_rate": 0.15, "clip": 5,
         "init_range": 0.1, "batch_size": 5, "epochs": 50, "min_length": 150, "max_length": 850,
-        "score_width": 64, "min_count": 1, "precision": "auto",
+        "score_width": 64, "min_count": 1, "precision": "auto", "min_plan": 35,
+    }  # fmt: skip
+    unablated = {
+        "model": "henc", "reasoning": "gat", "rank_embeddings": "none",
+        "nr_order": "descending", "ir_order": "ascending", "threshold": PAPER.threshold,
     }  # fmt: skip
     # Everything else is off.
-    assert {k: v for k, v in asdict(PAPER).items() if v} == stated | from_their_code
+    assert {k: v for k, v in asdict(PAPER).items() if v} == stated | from_their_code | unablated
     rates = [learning_rate(PAPER, 0.5, epoch) for epoch in (1, 3, 4, 5)]
     assert rates == pytest.approx([0.15, 0.15, 0.15 * 0.97, 0.15 * 0.97**2])
 
@@ -205,17 +215,20 @@ def test_truncation_cuts_the_gradient_and_nothing_else(feed, bptt, reaches):
     torch.testing.assert_close(output, sixth_output(0)[0])
 
 
-@both_presets
+@all_variants
 def test_stepping_as_search_does_gives_the_training_probabilities(config):
     model, examples = build(config)
     decoder, game = model.decoder, examples["train"][1]
     batch = collate([game._replace(actions=game.actions[:, :1])])
-    memory, state = decoder.start(batch, model.encoder(batch))
+    if decoder.countdown:  # it starts at zero, which would hide a miscount
+        nn.init.normal_(decoder.countdown.weight)
+    memory, state, _ = model.eval().start(batch, model.encoder(batch), taught=True)
     advance, attend = decoder.stepper(), decoder.attention.bind(memory)
     history, loss = torch.tensor([[[START]]]), 0
     for action in batch.actions[0]:
+        left = torch.tensor([[len(game.actions) - history.shape[-1]]])
         told = decoder.recall(memory, history, slice(-1, None))
-        d, state = advance(decoder.read(memory, history[..., -1], told), state)
+        d, state = advance(decoder.read(memory, history[..., -1], told, left), state)
         attended = attend(d, told)
         log_probs = decoder.log_probs(attended)[0, 0]
         assert log_probs.exp().sum().item() == pytest.approx(1, abs=1e-5)
@@ -240,7 +253,7 @@ def test_recall_by_hand():
     assert [row.nonzero().flatten().tolist() for row in told.row[0]] == [[], [3], [3], [0]]
 
 
-@both_presets
+@all_variants
 def test_shapes_and_that_every_weight_learns(config):
     model, examples = build(config)
     batch = collate(examples["train"][:3])
@@ -255,10 +268,10 @@ def test_shapes_and_that_every_weight_learns(config):
     assert [name for name, p in model.named_parameters() if not p.grad.any()] == []
 
 
-@both_presets
+@all_variants
 def test_padding_and_batch_mates_change_nothing(config):
     model, examples = build(replace(config, **SHORT))
-    games = examples["train"][:4]
+    games, _ = examples["train"][:4], model.eval()
     assert len({len(game.table) for game in games}) > 1 < len({len(game.actions) for game in games})
     alone = [model(collate([game])) for game in games]
     for name, term in model(collate(games)).items():
@@ -302,10 +315,10 @@ def test_an_indifferent_pointer_gets_no_credit_for_sorted_input():
     for pointer in (model.nr, model.ir):
         nn.init.zeros_(pointer.score.out.weight)
     scores = ranking_scores(model, small_splits()["valid"])
-    assert len(scores) == 8 and max(scores.values()) < 80
+    assert len(scores) == 12 and max(scores.values()) < 80
 
 
-@both_presets
+@all_variants
 def test_no_tensor_strays_to_the_default_device(config):
     """On CUDA the model is not on the default device. `meta` shows the same faults without one."""
     model, examples = build(replace(config, **SHORT, ranked_games=1))
@@ -317,11 +330,11 @@ def test_no_tensor_strays_to_the_default_device(config):
     assert terms["loss"] > 0
 
 
-@both_presets
+@all_variants
 def test_bf16_stays_close_to_fp32(config, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM needs hardware bf16
     model, examples = build(replace(config, **SHORT))
-    batch = collate(examples["train"][:3])
+    batch, _ = collate(examples["train"][:3]), model.eval()
     with autocast(torch.device("cpu"), "bf16"):
         rough = model(batch)["loss"]
         rough.backward()
@@ -331,9 +344,9 @@ def test_bf16_stays_close_to_fp32(config, monkeypatch):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@both_presets
+@all_variants
 def test_cuda_agrees_with_the_cpu(config):
-    model, examples = build(replace(config, **SHORT))
+    model, examples = build(replace(config, **SHORT, countdown=False))  # its jitter is random
     games, results = small_splits()["valid"], []
     for device in ("cpu", "cuda"):
         model.to(device).train().zero_grad()

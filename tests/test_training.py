@@ -12,9 +12,10 @@ from conftest import CONFIGS, build
 from d2t import training
 from d2t.batching import collate, pack, shuffled_batches, unpack
 from d2t.config import TrainConfig
+from d2t.descent import learning_rate
 from d2t.files import UserError
 from d2t.runs import Run
-from d2t.training import Position, learning_rate, train
+from d2t.training import Position, train
 
 CONFIG = replace(CONFIGS["small"], epochs=3, minutes=None, batch_size=5, dropout=0.2)  # 9 steps
 
@@ -89,7 +90,7 @@ def test_the_best_weights_are_kept_when_later_ones_are_worse(tmp_path):
 def test_a_time_budget_still_finishes_its_schedule(tmp_path, monkeypatch):
     clock, rates = [0.0], []
 
-    def slow_update(model, batch, optimizer, config):
+    def slow_update(model, batch, optimizer, config, share):
         clock[0] += 6
         rates.append(optimizer.param_groups[0]["lr"])
         return {"loss": 1.0}

@@ -1,0 +1,136 @@
+"""Keeping a summary to what its box score supports: what `eval.py generate` prints by default.
+
+Extension: sports writers mention next games, streaks and injuries, so a model that has learned
+from them does too, and can only make those up. No list could name all that may be invented, so
+this one names what may be said. The search is kept to these words, and a sentence stays only if
+the fact checker confirms each of its numbers. The lists are model-labelled.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from d2t.table_baselines import template
+from d2t.table_check import Claim, check_summary
+from d2t.table_claims import own_units
+from d2t.table_games import MISSING, Entity, Game
+from d2t.table_mentions import Sentence, read_sentences
+
+# Words that claim nothing, or nothing that the fact checker does not read.
+NEUTRAL = frozenset(
+    """. , - ( ) % a an the and while as well also meanwhile with to go along including of for from
+    in on over across he his they their who was were went had own addition
+    defeated beat scored scoring added adding chipped chipping finished finishing recorded
+    posted posting tallied tallying totaled totaling contributed provided supplied collected put up
+    followed grabbed grabbing dished dishing handed shot shooting hit made came
+    point points rebound rebounds boards assist assists steal steals block blocks blocked shots
+    turnover turnovers minute minutes percent fg 3pt ft field floor free throw throws line three 3
+    pointer pointers long range deep beyond arc""".split()
+)
+# Words that claim something more. They may stand only in these phrases, which are then checked.
+JUDGING = frozenset(
+    "led way by game team high double triple off bench top scorer out first second third fourth "
+    "half quarter".split()
+)
+PHRASES = re.compile(
+    r"\b(?:(?P<leader>led by|led(?: the (?:way|team))?|top scorer)|(?P<high>game|team) - high"
+    r"|(?P<tens>double|triple) - double|(?P<bench>off the bench)|(?P<outdid>out - scor(?:ed|ing))"
+    r"|(?P<period>(?:first|second|third|fourth) (?:half|quarter))"
+    r"|(?:dish|hand)\w+ out|as a team)(?= )"
+)
+STATISTICS = frozenset("points rebounds boards assists steals blocks turnovers minutes".split())
+
+
+def plain_words(game: Game) -> frozenset[str]:
+    return NEUTRAL.union(own_units(game))
+
+
+def judgements_hold(game: Game, tokens: list[str], sentence: Sentence, claims: list[Claim]) -> bool:
+    """Whether "led", "game - high", "double - double", "off the bench" and so on are deserved."""
+    text = " ".join(tokens[i].lower() for i in sentence.span) + " "
+    if JUDGING.intersection(PHRASES.sub("", text).split()):
+        return False
+    players = [(m.start, game.entities[m.rows[0]]) for m in sentence.mentions if m.rows[0] > 1]
+
+    def best(player: Entity, column: str, whole_game: bool = False) -> bool:
+        rivals = (p for p in game.players if whole_game or p.home == player.home)
+        return player.number(column) == max(p.number(column) or 0 for p in rivals)
+
+    def holds(phrase: re.Match[str]) -> bool:
+        at = sentence.span.start + text.count(" ", 0, phrase.start())
+        if phrase["period"] or phrase["outdid"]:  # said once, and read by the checker as a claim
+            kind = r"_(?:QTR|HALF)" if phrase["period"] else "_LEAD"
+            once = sum(other.lastgroup == phrase.lastgroup for other in PHRASES.finditer(text)) == 1
+            return once and any(re.search(kind, claim.type) for claim in claims)
+        before, after = ([p for i, p in players if (i > at) == later] for later in (False, True))
+        whom = after[:1] if phrase[0] == "led by" else before[-1:] or after[:1]
+        if not phrase.lastgroup or not whom:
+            return not phrase.lastgroup and not (players and phrase[0] == "as a team")
+        player = whom[0]
+        if phrase["leader"]:
+            return best(player, "PTS")
+        if phrase["high"]:  # of the number that comes next
+            columns = [c.type.removeprefix("PLAYER-") for c in claims if c.start == at + 3]
+            return bool(columns) and best(player, columns[0], phrase["high"] == "game")
+        if phrase["tens"]:
+            tens = sum((player.number(c) or 0) >= 10 for c in ("PTS", "REB", "AST", "STL", "BLK"))
+            return tens >= (2 if phrase["tens"] == "double" else 3)
+        positions = [p.cells.get("START_POSITION", MISSING) for p in (player, *game.players)]
+        return positions[0] == MISSING and len(set(positions)) > 1
+
+    return all(map(holds, PHRASES.finditer(text)))
+
+
+def is_supported(game: Game, tokens: list[str], sentence: Sentence, claims: list[Claim]) -> bool:
+    """Whether every word of a sentence is a name, a confirmed claim, or one of those listed."""
+    spans = [(m.start, m.end) for m in sentence.mentions] + [(c.start, c.end) for c in claims]
+    rest = set(sentence.span) - {i for start, end in spans for i in range(start, end)}
+    if not claims or not all(claim.correct for claim in claims) or rest & sentence.numbers.keys():
+        return False
+    if not {tokens[i].lower() for i in rest} <= plain_words(game) | JUDGING:
+        return False
+    # A statistic needs its number just before it: "led the team in assists" is another claim.
+    counted = {claim.end + gap for claim in claims for gap in (0, 1)}
+    if any(tokens[i] in STATISTICS and i not in counted for i in rest):
+        return False
+    if any(tokens[m.start - 1] == "in" and m.rows != [0] for m in sentence.mentions):
+        return False  # "in Toronto" says where the game was played
+    # Each player named must be given a number, and be on the team that is named beside him.
+    named = [game.entities[row] for mention in sentence.mentions for row in mention.rows]
+    players = [entity for entity in named if not entity.is_team]
+    if not {p.name for p in players} <= {claim.entity for claim in claims}:
+        return False
+    sides = {entity.home for entity in named}
+    one_side = not players or players == named or len(sides) == 1
+    return one_side and judgements_hold(game, tokens, sentence, claims)
+
+
+def verdicts(game: Game, text: str) -> Iterator[tuple[str, bool, list[Claim]]]:
+    """Each sentence of a tokenised text, whether it is supported and new, and its claims."""
+    tokens, found, said = text.split(), check_summary(game, text), set[tuple[str | None, str]]()
+    for sentence in read_sentences(game, tokens):
+        claims = [claim for claim in found if claim.start in sentence.span]
+        facts = {(claim.entity, claim.type) for claim in claims}
+        whole = tokens[sentence.span[-1]] == "." and len(facts) == len(claims)
+        good = whole and not facts & said and is_supported(game, tokens, sentence, claims)
+        said |= facts if good else set()
+        yield " ".join(tokens[i] for i in sentence.span), good, claims
+
+
+class Kept(NamedTuple):
+    claims: int  # in the text
+    lost: int  # true claims that went with the sentences dropped
+    text: str
+
+
+def keep_supported(game: Game, text: str) -> Kept:
+    """The sentences that pass."""
+    lost, judged = 0, list(verdicts(game, text))
+    # Dropping a sentence can change whom the next one's "he" means, so what is left is read again.
+    while not all(good for _, good, _ in judged):
+        lost += sum(bool(c.correct) for _, good, claims in judged if not good for c in claims)
+        judged = list(verdicts(game, " ".join(line for line, good, _ in judged if good)))
+    lines = [line for line, _, _ in judged]
+    if not any(claim.type == "TEAM-RESULT" for _, _, claims in judged for claim in claims):
+        lines.insert(0, template(game).partition(" . ")[0] + " .")  # it must say who won
+    return Kept(sum(len(claims) for _, _, claims in judged), lost, " ".join(lines))

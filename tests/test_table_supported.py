@@ -1,0 +1,69 @@
+"""What `generate` lets through. The game is `raw_game`: the Red Kites won 80-70, on a Monday."""
+
+import pytest
+
+from d2t.table_games import parse_game
+from d2t.table_supported import keep_supported
+
+OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Eve Dunn scored 52 points ( 20 - 31 FG ) and 12 rebounds .",
+        "The Red Kites were led by Eve Dunn , who had a game - high 52 points .",
+        "C.J. Brook led the way for the Owls with a team - high 40 points .",
+        "Eve Dunn had a double - double with 52 points and 12 rebounds .",
+        "Flo Archer added 28 points off the bench , while Ann Archer had five assists .",
+        "The Red Kites out - scored the Owls 43 - 33 in the first half .",
+        "The Owls shot 58 percent from the field .",
+    ],
+)
+def test_a_supported_sentence_stays(raw_game, sentence):
+    text = f"{OPENING} {sentence}"
+    assert keep_supported(parse_game(raw_game), text).text == text
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Eve Dunn scored 51 points .",
+        "The Owls will host the Bulls on Friday .",
+        "Eve Dunn is averaging 52 points .",
+        "Eve Dunn scored a season - high 52 points .",
+        "Eve Dunn ( knee ) scored 52 points .",
+        "Eve Dunn scored 52 points in the first half .",
+        "Eve Dunn scored 52 points for the Owls .",
+        "Eve Dunn scored 52 points off the bench .",
+        "Eve Dunn scored 52 points and rebounds .",
+        "Eve Dunn had 52 points and 52 points .",
+        "Eve Dunn had 52 points and",
+        "Ann Dunn scored 52 points .",
+        "C.J. Brook scored a game - high 40 points .",
+        "Ann Archer led the Owls with 30 points .",
+        "C.J. Brook led the Owls in assists with 40 points .",
+        "C.J. Brook had a double - double with 40 points .",
+        "Eve Dunn had a triple - double with 52 points .",
+        "Flo Archer and Eve Dunn had 52 points .",
+        "The Owls out - scored the Red Kites 43 - 33 in the first half .",
+        "The Owls shot 58 percent from the field in Northam .",
+        "The Red Kites beat the Owls .",
+    ],
+)
+def test_any_other_goes(raw_game, sentence):
+    assert keep_supported(parse_game(raw_game), f"{OPENING} {sentence}").text == OPENING
+
+
+def test_he_goes_with_the_sentence_that_named_him(raw_game):
+    kept = f"{OPENING} C.J. Brook had 40 points ."
+    text = f"{kept} Eve Dunn had 50 points . He added 12 rebounds ."
+    assert keep_supported(parse_game(raw_game), text) == (5, 0, kept)
+
+
+def test_a_summary_always_says_who_won(raw_game):
+    text = "The Owls defeated the Red Kites 80 - 70 . Eve Dunn had 52 points ."
+    assert keep_supported(parse_game(raw_game), text).text == (
+        "The South Bay Red Kites ( 10 - 4 ) defeated the Northam Owls ( 6 - 8 ) 80 - 70 . "
+        "Eve Dunn had 52 points ."
+    )
