@@ -1,0 +1,321 @@
+"""The situations in which an answer is tried: one function for each exercise.
+
+No expected value is written here. Each situation runs twice from one seed, with the real source
+and with the student's, and tests/ checks the real source against the papers. They go from plain
+to awkward, so the first that fails says what was overlooked. Axes all differ in size.
+"""
+
+import random
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from d2t import (
+    attention,
+    bleu,
+    cider,
+    crf,
+    dld,
+    gat,
+    pointer,
+    report_model,
+    rouge,
+    search,
+    table_attention,
+    table_decoder,
+    table_encoder,
+    table_facts,
+    vae,
+)
+from d2t.corpus import Corpus
+from d2t.report_config import ReportConfig
+from d2t.table_config import TableConfig
+from d2t.table_games import Entity, Game
+from d2t.vocab import END
+
+Results = dict[str, Any]
+Situations = Iterator[tuple[str, Callable[[], Any]]]
+CONFIG = TableConfig(width=6, score_width=7)
+
+
+def noise(*shape: int) -> Tensor:
+    return torch.randn(*shape).requires_grad_()
+
+
+def graded(result: Tensor, *inputs: Tensor | nn.Module) -> Results:
+    """A result, and its gradient along one direction with respect to what it was made from."""
+    leaves = [p for x in inputs for p in (x.parameters() if isinstance(x, nn.Module) else [x])]
+    if not result.requires_grad:
+        return {"the result": result, "the gradient": None}
+    direction = torch.arange(result.numel()).cos().view(result.shape)
+    parts = torch.autograd.grad(result, leaves, direction, materialize_grads=True)
+    return {"the result": result, "the gradient": torch.cat([part.flatten() for part in parts])}
+
+
+def masks(run: Callable[[Tensor], Any], *shape: int, empty: bool = False) -> Situations:
+    """Try `run` with nothing masked, with ends cut off, and perhaps with a line masked whole."""
+    lengths = 1 + torch.arange(torch.Size(shape[:-1]).numel()).view(*shape[:-1], 1) * 3 % shape[-1]
+    cut = torch.arange(shape[-1]) < lengths + 1
+    yield "nothing is masked", partial(run, torch.ones_like(cut))
+    yield "some items are masked", partial(run, cut)
+    if empty:
+        yield "a whole line is masked", partial(run, cut & (lengths > 1))
+
+
+def masked_softmax() -> Situations:
+    def run(mask: Tensor) -> Results:
+        scores = noise(2, 3, 5)
+        log = attention.masked_log_softmax(scores, mask).exp() * mask.any(dim=-1, keepdim=True)
+        plain = graded(attention.masked_softmax(scores, mask), scores)
+        return plain | {"exp(masked_log_softmax)": log}
+
+    return masks(run, 2, 3, 5, empty=True)
+
+
+def additive_attention() -> Situations:
+    def run(*leading: int) -> Results:
+        layer, q, k = attention.AdditiveScore(6, 7, 8), noise(*leading, 4, 6), noise(*leading, 5, 7)
+        return graded(layer(q, k), layer, q, k)
+
+    yield "there is one batch axis", partial(run, 2)
+    yield "there are two leading axes", partial(run, 2, 3)
+
+
+def dot_product_attention() -> Situations:
+    def run(mask: Tensor) -> Results:
+        q, k = noise(2, 3, 4, 6), noise(2, 3, 5, 6)
+        return graded(attention.attention_weights(q, k, mask), q, k)
+
+    return masks(run, 2, 3, 4, 5)
+
+
+def reparameterisation() -> Situations:
+    def given(spread: float) -> Results:
+        mean, log_variance = noise(2, 3), noise(2, 3)
+        z = vae.Gaussian(mean, spread * log_variance).sample(torch.randn(2, 3))
+        return graded(z, mean, log_variance)
+
+    def drawn() -> Results:
+        z = vae.Gaussian(torch.full((100_000,), 3.0), torch.full((100_000,), 4.0).log()).sample()
+        return {"the mean and deviation": [round(float(x), 1) for x in (z.mean(), z.std())]}
+
+    yield "the variance is 1", partial(given, 0)
+    yield "the variance is not 1", partial(given, 1)
+    yield "no noise is given", drawn
+
+
+def gaussian_kl() -> Situations:
+    def run(spread: float) -> Results:
+        x = noise(4, 2, 3)
+        q, p = vae.Gaussian(x[0], spread * x[1]), vae.Gaussian(x[2], spread * x[3])
+        return graded(vae.gaussian_kl(q, p), x)
+
+    yield "only the means differ", partial(run, 0)
+    yield "the variances differ too", partial(run, 1)
+
+
+def bernoulli_kl() -> Situations:
+    def run(size: float) -> Results:
+        x = noise(2, 3, 5)
+        return graded(vae.bernoulli_kl(size * x[0], size * x[1]) / size, x)
+
+    yield "the log-odds are small", partial(run, 1)
+    yield "the log-odds are in the hundreds", partial(run, 200)
+
+
+def record_attention() -> Situations:
+    def run(mask: Tensor, residual: bool = False) -> Results:
+        layer = table_encoder.RecordAttention(TableConfig(width=6, residual=residual))
+        records = noise(2, 3, 5, 6)
+        return graded(layer(records, mask), layer, records)
+
+    yield from masks(run, 2, 3, 5, 5)
+    yield "self.residual is set", partial(run, torch.ones(5, 5, dtype=torch.bool), True)
+
+
+def fusion_gate() -> Situations:
+    def run() -> Results:
+        layer, views = table_encoder.FusionGate(CONFIG), noise(2, 3, 4, 5, 6)
+        return graded(layer(3 * views[0], 3 * views[1]), layer, views)
+
+    yield "the views are (3, 4, 5, 6)", run
+
+
+def entity_init() -> Situations:
+    def run(mask: Tensor) -> Results:
+        layer, records = table_encoder.EntityInit(CONFIG), noise(2, 3, 5, 6)
+        return graded(layer(3 * records, mask), layer, records)
+
+    return masks(run, 2, 3, 5)
+
+
+def gated_gat() -> Situations:
+    def run(edges: Tensor) -> Results:
+        layer, nodes = gat.GatedGAT(6, 2), noise(3, 5, 6)
+        return graded(layer(nodes, edges), layer, nodes)
+
+    return masks(run, 3, 5, 5)
+
+
+def dual_attention() -> Situations:
+    def run(present: Tensor) -> Results:
+        rows, cells = noise(2, 3, 4), noise(2, 3, 4, 5)
+        return graded(table_attention.joint_attention(rows, cells, present).exp(), rows, cells)
+
+    return masks(run, 2, 1, 4, 5, empty=True)
+
+
+def devti_loss() -> Situations:
+    def run(rarity: float, **weights: float) -> Results:
+        model = report_model.DeVTI.__new__(report_model.DeVTI)  # it needs no weights
+        settings: Results = {"beta4": 1.0} | weights
+        vars(model).update(config=ReportConfig(**settings), rarity=rarity + torch.zeros(5))
+        ce, q, topics = noise(2, 3), noise(3, 2, 3, 4, 6), noise(2, 3, 5)
+        arguments: list[Any] = [*ce, *(vae.Gaussian(*pair) for pair in q), *topics]
+        arguments.append((torch.rand(3, 5) < 0.5).float())
+        terms = model.objective(*arguments)
+        named = {f'"{name}"': terms[name] for name in sorted(terms) if name != "loss"}
+        return named | graded(terms["loss"], ce, q, topics)
+
+    yield "every weight is 1", partial(run, 1)
+    yield "the topics are rare", partial(run, 3)
+    yield "the weights differ", partial(run, 1, beta2=2, beta3=3, beta4=5, bce_weight=7)
+
+
+def pointer_network() -> Situations:
+    def run(mask: Tensor, steps: int | None = None, hold_last: int = 0) -> Results:
+        net, items = pointer.PointerNetwork(6, 7), noise(8, 5, 6)
+        for parameter in net.parameters():  # large, so that the state sways the order
+            nn.init.normal_(parameter)
+        real = mask[:, :steps]
+        order = net.predict(items, mask, steps, hold_last) * real
+        p = net(items, mask, steps).exp() * real.unsqueeze(-1)
+        return graded(p, net, items) | {"predict's order": order}
+
+    yield from masks(run, 8, 5)
+    yield "steps and hold_last are given", partial(run, torch.ones(8, 5, dtype=torch.bool), 3, 2)
+
+
+def copy_loss() -> Situations:
+    def run(*texts: list[list[int]]) -> Results:
+        vocab: Any = SimpleNamespace(words=range(9), forms=2, width=4)  # so 9 and up are copies
+        decoder, actions = table_decoder.Decoder(vocab, CONFIG), torch.tensor(texts)
+        output, scores = noise(*actions.shape[:2], 6), noise(*actions.shape[:2], 8)
+        attended = table_attention.Attended(output, scores.log_softmax(dim=-1))
+        results = {"log_probs": decoder.log_probs(attended)}
+        results["copy_loss"] = decoder.copy_loss(attended.log_attention, actions)
+        return results | graded(decoder.loss(attended, actions), output, scores)
+
+    yield "a text copies one cell", partial(run, [[5], [13], [END]])
+    yield "a copy is spelled out", partial(run, [[5], [14], [END]])
+    yield "either of two cells will do", partial(run, [[5, 0], [13, 21], [17, 0], [END, 0]])
+    yield "one of two texts is padded", partial(run, [[5], [13], [END]], [[10], [END], [0]])
+
+
+def crf_() -> Situations:
+    def run(mask: Tensor) -> Results:
+        layer, emissions = crf.CRF(3), noise(6, 5, 3)
+        for parameter in layer.parameters():
+            nn.init.normal_(parameter)
+        log_p = layer.log_likelihood(emissions, mask, torch.randint(3, (6, 5)))
+        return graded(log_p, layer, emissions) | {"viterbi": layer.viterbi(emissions, mask) * mask}
+
+    return masks(run, 6, 5)
+
+
+class One(NamedTuple):
+    value: Tensor
+
+
+def beam_search() -> Situations:
+    def run(inputs: int, stateful: bool, **settings: int) -> Results:
+        # Three words and END, whose scores depend on the step and on a sum over the history.
+        table, widths = torch.randn(inputs, 6, 7, 7) * 2, list[int]()
+        table[..., :END] = -1e4
+        if "min_length" not in settings:  # or the best text would nearly always be the empty one
+            table[:, :4, :, END] -= 6
+
+        def step(memory: One, state: One, history: Tensor) -> tuple[Tensor, One]:
+            total = state.value + history[..., -1] if stateful else history.sum(dim=-1)
+            widths.append(history.shape[1])
+            each = torch.arange(len(total)).unsqueeze(1)
+            return memory.value[each, history.shape[-1] - 1, total % 7].log_softmax(-1), One(total)
+
+        # 81 beams hold every text of four words, so any right search finds the very best.
+        settings = {"width": 81, "max_length": 4} | settings
+        start = One(torch.zeros(inputs, 1, dtype=torch.long))
+        texts = search.beam_search(step, One(table), start, **settings)
+        kept = {"whether it keeps to its width": max(widths) <= settings["width"]}
+        return kept | ({"the result": texts} if settings["width"] == 81 else {})
+
+    yield "there is one input, and no state", partial(run, 1, False)
+    yield "there are many inputs", partial(run, 20, False)
+    yield "the state must follow its beam", partial(run, 20, True)
+    yield "max_length is 2", partial(run, 20, True, max_length=2)
+    yield "min_length is 4", partial(run, 20, True, min_length=4)
+    yield "no pair may be repeated", partial(run, 20, True, min_length=4, no_repeat=2)
+    yield "the beam is 2 wide", partial(run, 20, True, width=2)
+
+
+def corpora(score: Callable[[Corpus], Any]) -> Situations:
+    def run(hypothesis: str, *references: str) -> Results:
+        other = "a dog ran off down the road"
+        return {"the score": score(Corpus([hypothesis, other], [references, other + " today"]))}
+
+    gold = "the cat sat on the old mat"
+    yield "a word is wrong", partial(run, "the cat sat on the red mat", gold)
+    yield "the output is short", partial(run, "the cat sat on", gold)
+    yield "the output repeats itself", partial(run, "the cat sat the cat sat the cat sat", gold)
+    yield "there are two references", partial(run, "a cat sat on the mat", gold, "a cat lay on it")
+    yield "an output is empty", partial(run, "", gold)
+
+
+def bleu_() -> Situations:
+    return corpora(
+        lambda c: [bleu.counts(c).tolist(), bleu.from_counts(bleu.counts(c).sum(axis=0))]
+    )
+
+
+def rouge_l() -> Situations:
+    yield "lcs_length is given abcbdab and bdcaba", lambda: rouge.lcs_length("abcbdab", "bdcaba")
+    yield from corpora(lambda corpus: rouge.corpus_rouge_l(corpus))
+
+
+def cider_() -> Situations:
+    yield from corpora(lambda corpus: cider.corpus_cider(corpus))
+    yield "there is only one sample", lambda: cider.corpus_cider(Corpus(["a b"], ["a b"]))
+
+
+def dld_() -> Situations:
+    rng = random.Random(0)
+    drawn = [["".join(rng.choices("abc", k=rng.randrange(7))) for _ in "ab"] for _ in range(50)]
+    for a, b in [("kitten", "sitting"), ("", "ab"), ("ab", "ba"), ("ca", "abc"), *drawn]:
+        yield f"given {a!r} and {b!r}", partial(lambda a, b: dld.distance(a, b), a, b)
+
+
+def cs_co() -> Situations:
+    def run(*games: tuple[str, str]) -> Results:
+        # Each letter is a fact about a player of that name, true in capitals: he has 5 points.
+        teams = [Entity(name, name == "Owls", True, {}) for name in ("Owls", "Foxes")]
+        game = Game(teams + [Entity(n, True, False, {"PTS": "5"}) for n in "WXYZ"], None, [], "")
+        stated, gold = (
+            [[table_facts.Fact(n.upper(), 5 + n.islower(), "PLAYER-PTS") for n in t] for t in texts]
+            for texts in zip(*games, strict=True)
+        )
+        return table_facts.fact_scores(stated, gold, [game] * len(games))
+
+    yield "the output leaves out a fact", partial(run, ("WX", "WXY"))
+    yield "a fact is false, and the order differs", partial(run, ("XWz", "WXYZ"))
+    yield "a fact is stated twice", partial(run, ("WWX", "WXYX"))
+    yield "there are two games", partial(run, ("W", "WXYZ"), ("WxYZ", "ZW"))
+    yield "the output has no facts", partial(run, ("", "W"))
+
+
+def situations(exercise: str) -> Situations:
+    """A name that a module has taken ends in an underscore."""
+    name = exercise.replace("-", "_")
+    return (globals().get(f"{name}_") or globals()[name])()
