@@ -45,8 +45,8 @@ def main() -> None:
         lengths = {split: [len(e.actions) for e in examples[split]] for split in examples}
         train(model, examples, lengths, config, run)
     leave()
-    scores = ranking_scores(model, games)
     if config.model == "separate":
+        scores = ranking_scores(model, games)
         run.write_json("scores.json", {"valid": scores})
         print(f"Validation scores:\n{show(scores)}\nSaved in {run.folder}")
         return
@@ -55,7 +55,7 @@ def main() -> None:
     summaries = write(model, games)
     score = bleu(summaries, [" ".join(game.summary) for game in games])[3]
     run.write_lines("valid.txt", summaries)
-    run.write_json("scores.json", {"valid": {"bleu_4": score} | scores})
+    run.write_json("scores.json", {"valid": {"bleu_4": score}})
 
     home, visitors = (f"{team.name} {team.cells.get('TEAM-PTS', '')}" for team in games[0].teams)
     print(f"Validation BLEU: {score:.2f}")

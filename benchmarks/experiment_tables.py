@@ -23,6 +23,7 @@ SHORT = "--width 128 --epochs 2"
 # Off for the paper's tables: each extension that hands the model what the paper's parts are
 # meant to work out, namely how large a number is, whose it is, and what to say next.
 LI = f"{SHORT} --no-number-size --no-hide-names --no-coverage --no-selection --no-countdown"
+LI += " --no-calendar"
 NO_NR, NO_IR = "--nr-weight 0", "--ir-weight 0"
 BARE = f"{NO_NR} {NO_IR}"
 HENC = Row("HEnc", BARE, "34.37 90.03 44.34 23.64 17.31", seeds=3)
@@ -30,7 +31,7 @@ WITH_NR = Row("+ NR", NO_IR, "32.47 93.76 45.93 24.29 18.56")
 WITH_BOTH = Row("+ NR & IR", "", "33.93 92.40 46.13 25.28 17.68", seeds=3)
 A_NR, D_IR = "--nr-order ascending", "--ir-order descending"
 SWITCHES = (
-    "selection countdown copy-numbers coverage hide-names number-size derived-records "
+    "calendar selection countdown copy-numbers coverage hide-names number-size derived-records "
     "spelled-copy cued-alignment residual tie-embeddings"
 )
 
@@ -38,11 +39,11 @@ TABLES = {
     "li-2": Table("train_table.py", LI, "nr_forced_accuracy nr_forced_dld ir_forced_accuracy "
                   "ir_forced_dld nr_accuracy ir_accuracy", [
         Row("Separate", "--model separate", "89.36 92.63 87.81 91.43 - -"),
-        Row("Ours", "", "86.56 90.44 84.07 87.74 - -"),
+        Row("Ours", "", "86.56 90.44 84.07 87.74 - -", decoding="--split valid"),
     ]),
     "li-2-original": Table("train_table.py", LI, "nr_original_accuracy nr_original_dld "
                            "ir_original_accuracy ir_original_dld", [
-        Row("Original", "", "46.43 66.15 7.72 27.29"),
+        Row("Original", "--model separate", "46.43 66.15 7.72 27.29"),
     ]),
     "li-3": Table("train_table.py", LI, FACTS, [
         HENC,

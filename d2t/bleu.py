@@ -4,6 +4,7 @@
     p_n    = matched n-grams / n-grams, each summed over the whole corpus
     BP     = min(1, exp(1 - reference length / output length))
 
+Matches are clipped: an n-gram counts at most as often as it occurs in any one reference.
 Cased, unsmoothed and on the tokens as given: the convention of `multi-bleu.perl`, which both
 papers' figures follow.
 """
@@ -27,8 +28,7 @@ def counts(corpus: Corpus) -> np.ndarray:
     """
     matched = []
     for grams in corpus.ngrams:
-        # Clipping: an n-gram is credited at most as often as any one reference has it.
-        # Otherwise "the the the the" would be perfectly precise.
+        # Without clipping, "the the the the" would be perfectly precise.
         said = (grams.count * ~grams.in_reference)[grams.starts]
         allowed = np.maximum.reduceat(grams.count * grams.in_reference, grams.starts)
         sample = corpus.sample[grams.text[grams.starts]]

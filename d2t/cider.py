@@ -25,6 +25,7 @@ def cider(hypotheses: Sequence[str], references: References) -> float | None:
 
 
 def corpus_cider(corpus: Corpus) -> float | None:
+    """100 times the score above, or None if every n-gram of the references weighs 0."""
     texts = len(corpus.texts)
     own = corpus.hypothesis[corpus.sample]  # for each text, its sample's hypothesis
     similarity, defined = np.zeros(texts), False

@@ -73,7 +73,18 @@ def masked_softmax() -> Situations:
         plain = graded(attention.masked_softmax(scores, mask), scores)
         return plain | {"exp(masked_log_softmax)": log}
 
-    return masks(run, 2, 3, 5, empty=True)
+    def extreme(dtype: torch.dtype) -> Results:
+        scores, mask = (
+            torch.tensor([[200.0, 0, 3]], dtype=dtype),
+            torch.tensor([[True, True, False]]),
+        )
+        log = attention.masked_log_softmax(scores, mask)[mask]
+        results = {"masked_log_softmax": log, "its type": log.dtype}
+        return results | {"masked_softmax": attention.masked_softmax(scores, mask)}
+
+    yield from masks(run, 2, 3, 5, empty=True)
+    yield "two scores differ by 200", partial(extreme, torch.float32)
+    yield "the scores are in bf16", partial(extreme, torch.bfloat16)
 
 
 def additive_attention() -> Situations:
@@ -83,6 +94,7 @@ def additive_attention() -> Situations:
 
     yield "there is one batch axis", partial(run, 2)
     yield "there are two leading axes", partial(run, 2, 3)
+    yield "an axis has size 1", partial(run, 1)
 
 
 def dot_product_attention() -> Situations:
@@ -100,8 +112,9 @@ def reparameterisation() -> Situations:
         return graded(z, mean, log_variance)
 
     def drawn() -> Results:
-        z = vae.Gaussian(torch.full((100_000,), 3.0), torch.full((100_000,), 4.0).log()).sample()
-        return {"the mean and deviation": [round(float(x), 1) for x in (z.mean(), z.std())]}
+        z = vae.Gaussian(torch.full((50_000, 2), 3.0), torch.full((50_000, 2), 4.0).log()).sample()
+        spread = z.mean(), z[:, 0].std(), (z[:, 0] - z[:, 1]).std() / 2**0.5
+        return {"the mean, and the deviation down and across": [round(float(x), 1) for x in spread]}
 
     yield "the variance is 1", partial(given, 0)
     yield "the variance is not 1", partial(given, 1)
@@ -150,7 +163,7 @@ def entity_init() -> Situations:
         layer, records = table_encoder.EntityInit(CONFIG), noise(2, 3, 5, 6)
         return graded(layer(3 * records, mask), layer, records)
 
-    return masks(run, 2, 3, 5)
+    return masks(run, 2, 3, 5, empty=True)
 
 
 def gated_gat() -> Situations:
@@ -211,6 +224,7 @@ def copy_loss() -> Situations:
         return results | graded(decoder.loss(attended, actions), output, scores)
 
     yield "a text copies one cell", partial(run, [[5], [13], [END]])
+    yield "it copies the very first cell", partial(run, [[8], [9], [END]])
     yield "a copy is spelled out", partial(run, [[5], [14], [END]])
     yield "either of two cells will do", partial(run, [[5, 0], [13, 21], [17, 0], [END, 0]])
     yield "one of two texts is padded", partial(run, [[5], [13], [END]], [[10], [END], [0]])
@@ -271,6 +285,12 @@ def corpora(score: Callable[[Corpus], Any]) -> Situations:
     yield "the output is short", partial(run, "the cat sat on", gold)
     yield "the output repeats itself", partial(run, "the cat sat the cat sat the cat sat", gold)
     yield "there are two references", partial(run, "a cat sat on the mat", gold, "a cat lay on it")
+    yield "two references share a word", partial(run, "the the cat sat on it", gold[:11], "the dog")
+    yield (
+        "one reference is short, one long",
+        partial(run, "the cat sat on the old", "the cat", gold),
+    )
+    yield "two are equally close in length", partial(run, "the cat sat on", gold[:11], gold[:18])
     yield "an output is empty", partial(run, "", gold)
 
 
@@ -287,7 +307,7 @@ def rouge_l() -> Situations:
 
 def cider_() -> Situations:
     yield from corpora(lambda corpus: cider.corpus_cider(corpus))
-    yield "there is only one sample", lambda: cider.corpus_cider(Corpus(["a b"], ["a b"]))
+    yield "all references are alike", lambda: cider.corpus_cider(Corpus(["a", "b"], ["a b"] * 2))
 
 
 def dld_() -> Situations:
@@ -299,19 +319,24 @@ def dld_() -> Situations:
 
 def cs_co() -> Situations:
     def run(*games: tuple[str, str]) -> Results:
-        # Each letter is a fact about a player of that name, true in capitals: he has 5 points.
-        teams = [Entity(name, name == "Owls", True, {}) for name in ("Owls", "Foxes")]
-        game = Game(teams + [Entity(n, True, False, {"PTS": "5"}) for n in "WXYZ"], None, [], "")
-        stated, gold = (
-            [[table_facts.Fact(n.upper(), 5 + n.islower(), "PLAYER-PTS") for n in t] for t in texts]
-            for texts in zip(*games, strict=True)
-        )
+        # Each word names someone. Everyone has 5 points, but with a ! the text says 6.
+        teams = [Entity(name, True, True, {"PTS": "5"}) for name in ("Bay Owls", "Fen Foxes")]
+        players = [Entity(n, True, False, {"PTS": "5"}) for n in ("AnnW", "X", "Y", "Z")]
+
+        def facts(text: str) -> list[table_facts.Fact]:
+            return [table_facts.Fact(n.strip("!"), 5 + ("!" in n), "PTS") for n in text.split()]
+
+        stated, gold = (list(map(facts, texts)) for texts in zip(*games, strict=True))
+        game = Game(teams + players, None, [], "")
         return table_facts.fact_scores(stated, gold, [game] * len(games))
 
-    yield "the output leaves out a fact", partial(run, ("WX", "WXY"))
-    yield "a fact is false, and the order differs", partial(run, ("XWz", "WXYZ"))
-    yield "a fact is stated twice", partial(run, ("WWX", "WXYX"))
-    yield "there are two games", partial(run, ("W", "WXYZ"), ("WxYZ", "ZW"))
+    yield "the output leaves out a fact", partial(run, ("W X", "W X Y"))
+    yield "the order differs", partial(run, ("X W Z", "W X Y Z"))
+    yield "output and reference share a false fact", partial(run, ("W X! Y! Z!", "W X!"))
+    yield "a fact is stated twice", partial(run, ("W W X", "W X Y X"))
+    yield "a player has two spellings", partial(run, ("W X", "AnnW X"))
+    yield "a team has two names", partial(run, ("Bay X", "Owls X"))
+    yield "there are two games", partial(run, ("W", "W X Y Z"), ("W X! Y Z", "Z W"))
     yield "the output has no facts", partial(run, ("", "W"))
 
 

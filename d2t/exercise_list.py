@@ -78,7 +78,7 @@ EXERCISES = {
     ),
     "cider": Exercise(
         3, "cider", "corpus_cider",
-        "Plain loops and Counters will do. An n-gram in no reference counts as if it were in one.",
+        "Loop over corpus.by_sample(). An n-gram in no reference counts as if it were in one.",
     ),
     "pointer-network": Exercise(
         3, "pointer", "PointerNetwork.forward PointerNetwork.predict",

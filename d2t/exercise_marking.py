@@ -32,7 +32,7 @@ def difference(theirs: Any, ours: Any, what: str = "the result") -> str:
         close = math.isclose(theirs, ours, rel_tol=1e-3, abs_tol=1e-4)
         return "" if close else f"{what} is {theirs:.5g}, not {ours:.5g}"
     elif theirs is None and ours is not None:
-        return f"{what} is missing"
+        return f"{what} is missing or None, not {ours!r:.30}"
     else:
         return "" if theirs == ours else f"{what} is {theirs!r:.60}, not {ours!r:.60}"
     return next(filter(None, (difference(*part) for part in parts)), "")

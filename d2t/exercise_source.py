@@ -39,6 +39,7 @@ def text_of(lines: list[str], function: str) -> list[str] | None:
 def blank(lines: list[str], name: str) -> list[str]:
     """The module with one exercise's bodies removed. Docstrings and equations stay."""
     lines = lines.copy()
+    hint = EXERCISES[name].hint
     for function in EXERCISES[name].functions.split():
         place = locate(lines, function)
         assert place, f"{function} is no longer in its module"
@@ -51,7 +52,8 @@ def blank(lines: list[str], name: str) -> list[str]:
 
         comments = re.findall(r"(?:^ *#.*\n)+", "\n".join(old[head.end_lineno :]), re.MULTILINE)
         equations = "".join(c for c in comments if re.search(r"[Ee]q\. | = |Departure", c))
-        todo = textwrap.wrap(f"TODO ({name}): {EXERCISES[name].hint}", 98 - len(indent))
+        todo = textwrap.wrap(f"TODO ({name}): {hint}", 98 - len(indent))
+        hint = "The same exercise goes on here."
         body = [line.strip() for line in equations.splitlines()] + [f"# {line}" for line in todo]
         body.append(f'raise NotImplementedError("{name}")')
         lines[place] = old[: head.end_lineno] + [indent + line for line in body]

@@ -26,9 +26,13 @@ with the right answers to all the others in place.
 
 {listing}
 
-To see your marks, run `python -m d2t.exercises grade THIS-FOLDER` from d2t's own folder, not from
-this one. Once all are done, `python train_table.py` and `python train_report.py` here train on
-your code.
+A good order to read in is `train_table.py`, then in `d2t/`: `table_data`, `attention`,
+`table_encoder`, `gat`, `table_attention`, `table_decoder`, `pointer`, `search`; `train_report.py`,
+then `vae`, `transformer`, `report_model`, `crf`; and `corpus`, then the metrics.
+
+Marks come from `d2t-exercises grade THIS-FOLDER`, which is part of d2t and not of this folder. Your
+teacher will say whether you run it yourself. Once all are done, `python train_table.py` and
+`python train_report.py` here train on your code.
 """
 
 

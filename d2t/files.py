@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 MAX_BYTES = 2**30  # twenty times RotoWire
+MAX_LINE = 100_000  # characters in a text that is scored; comparing two is quadratic
 
 
 class UserError(Exception):
@@ -22,19 +23,21 @@ def check_size(size: int, name: object) -> None:
         raise UserError(f"{name}: larger than the limit of {MAX_BYTES >> 20} MiB; split it")
 
 
-def decode(data: bytes, name: object, encoding: str = "utf-8") -> str:
-    """Turn bytes into text, without the byte-order mark that Windows editors add."""
+def decode(data: bytes, name: object, encoding: str | None = "utf-8") -> str:
+    """Turn bytes into text, without the byte-order mark that Windows editors add.
+
+    encoding: None for a file that is always UTF-8.
+    """
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
     except UnicodeError as error:
-        raise UserError(
-            f"{name}: not {encoding} text ({error}); save it as UTF-8 or give --encoding"
-        ) from None
+        more = " or give --encoding" if encoding else ", as --encoding is not for it"
+        raise UserError(f"{name}: cannot be read ({error}); save it as UTF-8{more}") from None
     except LookupError:
         raise UserError(f"--encoding {encoding}: unknown; try utf-16, cp1252 or gb18030") from None
 
 
-def read_text(path: Path, encoding: str = "utf-8") -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     check_size(path.stat().st_size, path)
     return decode(path.read_bytes(), path, encoding)
 
@@ -44,12 +47,19 @@ def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
     text = read_text(path, encoding)
     # Not str.splitlines, which also cuts at form feeds and U+2028 and would shift the lines.
     lines = re.split(r"\r\n|\r|\n", text)
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE:
+            raise UserError(
+                f"{path}, line {number}: over the limit of {MAX_LINE} characters; give one text a line"
+            )
     return lines if lines[-1] else lines[:-1]
 
 
 def read_texts(path: Path, count: int, what: str, encoding: str) -> list[str]:
     """Exactly `count` lines, one for each of `what`."""
     lines = read_lines(path, encoding)
+    if len(written := [line for line in lines if line.strip()]) == count:
+        return written  # any blank lines only set the texts apart
     if len(lines) < count or any(line.strip() for line in lines[count:]):
         raise UserError(
             f"{path}: has {len(lines)} lines, but there are {count} {what}; give one text a line"
@@ -64,15 +74,19 @@ def json_values(text: str, name: object) -> Iterator[Any]:
         try:
             value, position = decoder.raw_decode(text, start.start())
         except ValueError as error:
-            raise UserError(f"{name}: not valid JSON ({error}); is it whole?") from None
+            at = getattr(error, "pos", start.start())
+            raise UserError(
+                f"{name}: not valid JSON ({error}) near {text[max(at - 10, 0) : at + 20]!r}; is it "
+                "whole, and free of comments, code fences and trailing commas?"
+            ) from None
         except RecursionError:
             raise UserError(f"{name}: nested far too deeply to be a data file") from None
         yield value
 
 
-def json_object(path: Path, encoding: str = "utf-8") -> dict[str, Any]:
+def json_object(path: Path) -> dict[str, Any]:
     """A file that holds one JSON object."""
-    value = next(json_values(read_text(path, encoding), path), None)
+    value = next(json_values(read_text(path), path), None)
     if not isinstance(value, dict):
         raise UserError(f"{path}: does not hold a JSON object; is it the right file, and whole?")
     return value

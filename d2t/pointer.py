@@ -47,7 +47,7 @@ class PointerNetwork(nn.Module):
 
         This is teacher forcing: each step is fed the right previous item, so all the inputs are
         known and one LSTM call serves. Sorted input gives nothing away, because the scores do
-        not depend on where an item stands. With `steps`, only the first few are taken.
+        not depend on where an item stands. With `steps`, the result is (S, steps, N).
         """
         previous = torch.cat([self.start.expand(len(items), 1, -1), items[:, :-1]], dim=1)[
             :, :steps
@@ -77,7 +77,8 @@ class PointerNetwork(nn.Module):
         """Sort unaided: each step takes the likeliest item and is fed it.  Returns (S, N) indices.
 
         Where a set has fewer than N items, the indices past its size mean nothing.
-        hold_last: the last item, which may stand for "stop", is not offered before this step.
+        For a plan: stop after `steps`, and before step `hold_last` take item N - 1, which stands
+        for "end", only if nothing else remains.
         """
         step, (hidden, cell) = lstm_step(self.lstm), self.first_state(items, mask)
         sets = torch.arange(len(items), device=items.device)

@@ -109,7 +109,9 @@ def latent(prior: Gaussian, posterior: Gaussian) -> Element:
     order = kl.argsort(descending=True)[:FEATURES_SHOWN]
 
     def spread(q: Gaussian) -> Tensor:
-        return torch.stack([q.mean, (q.log_variance / 2).exp()]).flatten(1)[:, order].T  # (., 2)
+        return (
+            torch.stack([q.mean, q.sample(torch.ones_like(q.mean)) - q.mean]).flatten(1)[:, order].T
+        )  # (., 2)
 
     both = {"prior": spread(prior), "posterior": spread(posterior)}
     scale = 110 / max(float(values.abs().sum(dim=1).max()) for values in both.values())

@@ -19,7 +19,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from d2t.attention import masked_log_softmax, masked_softmax
+from d2t.attention import attention_weights, masked_log_softmax
 from d2t.countdown import Countdown
 from d2t.phrases import evidence
 from d2t.report_config import LSTMS, WITH_LATENT, ReportConfig
@@ -134,8 +134,8 @@ class Generator(nn.Module):
     def copy_attention(self, states: Tensor, news: News) -> Tensor:
         """(B, T, S)"""
         assert self.copy_query is not None
-        scores = self.copy_query(states) @ news.vectors.mT / states.shape[-1] ** 0.5
-        return masked_softmax(scores.float(), (news.tokens != PAD).unsqueeze(1))
+        real = (news.tokens != PAD).unsqueeze(1)
+        return attention_weights(self.copy_query(states), news.vectors, real).float()
 
     def cross_entropy(self, states: Tensor, news: News, batch: Example) -> Tensor:
         """-sum_t log p(y_t) for each report, (B,)."""

@@ -43,11 +43,11 @@ def sentences_of(text: str) -> list[str]:
     return SENTENCE.findall(text)
 
 
-def read_seeds(path: Path, encoding: str) -> dict[str, list[str]]:
+def read_seeds(path: Path) -> dict[str, list[str]]:
     """FR2KG's entities.json: a list of names for each type, by its Chinese or English name."""
     english = {name.lower(): en for en, zh in lexicon.TYPES.items() for name in (en, zh)}
     seeds = {}
-    for kind, names in json_object(path, encoding).items():
+    for kind, names in json_object(path).items():
         if kind.lower() not in english or not isinstance(names, list):
             raise UserError(
                 f"{path}: {kind[:20]!r} is not a list of names of one of {', '.join(TYPES)}"
@@ -160,7 +160,7 @@ def load_labeller(
     pairs: Pairs, config: ReportConfig, bert: Bert | None, device: torch.device
 ) -> Labeller:
     """The labeller of a data set's training split: from the cache, or trained now."""
-    listed = read_seeds(Path(config.seeds), "utf-8") if config.seeds else own_seeds(pairs)
+    listed = read_seeds(Path(config.seeds)) if config.seeds else own_seeds(pairs)
     seeds = {name: TYPES.index(kind) for kind, names in listed.items() for name in names}
     labelled = config.sentiment and read_labelled(
         read_text(Path(config.sentiment)), config.sentiment

@@ -165,9 +165,10 @@ class DeVTI(ReportModel):
         """Minus eq. 8, plus the classifier's loss, as "loss"; and each of its terms.
 
         ce: each pair's -log p(y | z).  q: (B, K, Z).  topics: the classifier's log-odds, (B, N).
-        The terms are "text" and "reconstruction" (the two ce), "k2", "k3", "k4" and "bce" (of both
-        classifications against `truth`, presence weighted by `self.rarity`). Each is summed within
-        a pair and averaged over the pairs. Their weights are in `self.config`.
+        The terms are "text" (ce_x), "reconstruction" (ce_y), "k2", "k3", "k4", and "bce": the two
+        classifications' losses against `truth` added, with presence weighted by `self.rarity`. Each
+        is summed within a pair and averaged over the pairs. `self.config` has the weights beta2,
+        beta3, beta4 and bce_weight.
         """
         config, size = self.config, len(truth)
         bce_x, bce_y = (
@@ -184,7 +185,7 @@ class DeVTI(ReportModel):
             "k3": gaussian_kl(q_y, q_x).sum() / size,
             # Eq. 7:  K4 = KL[q(z_x | x) || q(z | l)]. The news's latent should be about topics.
             "k4": gaussian_kl(q_x, q_l).sum() / size,
-            # Departure: only the appendix has this term. Without it, K2 is zero for any constant.
+            # Departure: only the appendix has the BCE. Without it, K2 is zero for any constant.
             "bce": (bce_x + bce_y) / size,
         }
         # Eq. 4 is the same with K3 alone. Eq. 6 and 7 argue their way from there to the other two.

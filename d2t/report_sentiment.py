@@ -33,9 +33,13 @@ LABELS = {"positive": 1.0, "pos": 1.0, "1": 1.0, "neutral": 0.5}
 LABELS |= {"negative": 0.0, "neg": 0.0, "0": 0.0, "-1": 0.0}
 
 
+def features(text: str) -> list[str]:
+    return list(map(str, character_pairs(text)[0].tolist()))
+
+
 def log_odds(sentence: str, learned: dict[str, float] | None) -> float:
     if learned is not None:
-        return sum(learned.get(pair, 0.0) for pair in character_pairs(sentence))
+        return sum(learned.get(pair, 0.0) for pair in features(sentence))
     text = sentence.lower()
     return sum(
         CUES[cue[0]]
@@ -76,8 +80,8 @@ def read_labelled(text: str, name: str) -> list[tuple[str, float]]:
 
 def learn(examples: list[tuple[str, float]]) -> dict[str, float]:
     """A weight for each pair of characters."""
-    pairs = Vocab.count(pair for text, _ in examples for pair in character_pairs(text))
-    rows = [torch.tensor([pairs[p] for p in character_pairs(t)] or [PAD]) for t, _ in examples]
+    pairs = Vocab.count(pair for text, _ in examples for pair in features(text))
+    rows = [torch.tensor([pairs[p] for p in features(t)] or [PAD]) for t, _ in examples]
     labels, model = torch.tensor([label for _, label in examples]), LogisticRegression(len(pairs))
     config = TrainConfig(max_steps=600, batch_size=64, learning_rate=0.05, weight_decay=0.02)
     # Not sorted by length, which goes with the label.

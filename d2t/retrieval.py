@@ -3,43 +3,43 @@
 Pairs of characters need no tokeniser, and in Chinese they are about the size of a word.
 """
 
-import math
-from collections import Counter, defaultdict
-
 import numpy as np
 
 
-def character_pairs(text: str) -> Counter[str]:
-    text = "".join(text.split())
-    return Counter(text[i : i + 2] for i in range(len(text) - 1))
+def character_pairs(text: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each distinct pair, as one integer made of its two code points, and how often it occurs."""
+    codes = np.fromiter(map(ord, "".join(text.split())), np.int64)
+    return np.unique(codes[:-1] << 21 | codes[1:], return_counts=True)
 
 
 class Index:
-    def __init__(self, texts: list[str]) -> None:
-        counts = list(map(character_pairs, texts))
-        self.size = len(texts)
-        # Inverse document frequency: a pair that is in every text tells nothing.
-        frequency = Counter(pair for pairs in counts for pair in pairs)
-        self.idf = {pair: math.log(self.size / n) for pair, n in frequency.items()}
-        # An inverted index lists the texts that have each pair, so a query visits only those.
-        postings = defaultdict(list)
-        for i, pairs in enumerate(counts):
-            for pair, weight in self.vector(pairs).items():
-                postings[pair].append((i, weight))
-        self.postings = {pair: np.array(entries).T for pair, entries in postings.items()}
+    """An inverted index: it lists the texts that have each pair, so a query visits only those."""
 
-    def vector(self, pairs: Counter[str]) -> dict[str, float]:
-        """count * idf, scaled to length 1."""
-        weights = {pair: n * self.idf[pair] for pair, n in pairs.items() if self.idf.get(pair)}
-        length = math.hypot(*weights.values())
-        return {pair: weight / length for pair, weight in weights.items()}
+    def __init__(self, texts: list[str]) -> None:
+        self.size, found = len(texts), list(map(character_pairs, texts))
+        pair, count = map(np.concatenate, zip(*found, strict=True))
+        text = np.arange(self.size).repeat([len(pairs) for pairs, _ in found])
+        order = pair.argsort(kind="stable")
+        # The entries of pairs[k] run from starts[k], and there are frequency[k] of them.
+        self.pairs, self.starts, self.frequency = np.unique(
+            pair[order], return_index=True, return_counts=True
+        )
+        # Inverse document frequency: a pair that is in every text tells nothing.
+        self.idf = np.log(self.size / self.frequency)
+        self.text, weight = text[order], count[order] * self.idf.repeat(self.frequency)
+        length = np.sqrt(np.bincount(self.text, weight**2, self.size))
+        self.weight = weight / np.maximum(length, 1e-30)[self.text]  # count * idf, at length 1
 
     def similarities(self, text: str) -> np.ndarray:
         """The cosine with each indexed text, from 0 to 1."""
-        vector = self.vector(character_pairs(text))
-        if not vector:
-            return np.zeros(self.size)
-        found = [self.postings[pair] for pair in vector]
-        texts, weights = np.concatenate(found, axis=1)
-        weights = weights * np.repeat(list(vector.values()), [f.shape[1] for f in found])
-        return np.bincount(texts.astype(int), weights, self.size)
+        pairs, count = character_pairs(text)
+        places = self.pairs.searchsorted(pairs)
+        known = self.pairs.searchsorted(pairs, "right") > places
+        places, count = places[known], count[known]
+        weight, sizes = count * self.idf[places], self.frequency[places]
+        # Every entry of these pairs: 0, 1, 2, ..., each run shifted to where its pair's start.
+        entries = np.arange(sizes.sum()) + (self.starts[places] - sizes.cumsum() + sizes).repeat(
+            sizes
+        )
+        products = self.weight[entries] * weight.repeat(sizes)
+        return np.bincount(self.text[entries], products, self.size) / (np.linalg.norm(weight) or 1)

@@ -17,13 +17,11 @@ BETA = 1.2
 
 
 def lcs_length(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
-    """The length of the longest common subsequence.
-
-    The textbook fills a table, L[i][j] = LCS(a[:j], b[:i]). Along a row L stays level or climbs
-    by 1, so a row fits in one integer: bit j is 1 where it stays level. A new word of b moves
-    each climb back to the word's first match in the level run before it, and one addition's
-    carries do that for the whole row at once (Allison and Dix 1986; Hyyro 2004).
-    """
+    """The length of the longest common subsequence."""
+    # The textbook fills a table of the LCS of every a[:j] and b[:i]. Along a row it stays level or
+    # climbs by 1, so a row fits in one integer: bit j is 1 where it stays level. A new word of b
+    # moves each climb back to the word's first match in the level run before it, and one addition's
+    # carries do that for the whole row at once (Allison and Dix 1986; Hyyro 2004).
     places = dict.fromkeys(b, 0)  # word of b -> a bit for each of its positions in a
     bit = 1
     for word in a:
@@ -43,6 +41,7 @@ def rouge_l(hypotheses: Sequence[str], references: References) -> float:
 
 
 def corpus_rouge_l(corpus: Corpus) -> float:
+    """From 0 to 100. An empty hypothesis scores 0."""
     texts, lengths, references = corpus.texts, corpus.lengths, corpus.is_reference.nonzero()[0]
     own = corpus.hypothesis[corpus.sample[references]]
     shared = np.zeros(len(texts))
@@ -50,7 +49,7 @@ def corpus_rouge_l(corpus: Corpus) -> float:
         lcs_length(texts[h], texts[r])
         for h, r in zip(own.tolist(), references.tolist(), strict=True)
     ]
-    # Each sample's texts are adjacent, from its hypothesis on. An empty text has P = R = F = 0.
+    # Each sample's texts are adjacent, from its hypothesis on. An empty text scores 0.
     lengths = np.maximum(lengths, 1)
     p = np.maximum.reduceat(shared, corpus.hypothesis) / lengths[corpus.hypothesis]
     r = np.maximum.reduceat(shared / lengths, corpus.hypothesis)

@@ -73,6 +73,7 @@ def beam_search(
     step(memory, state, history (B, K, T)) returns log-probabilities (B, K, V) and the new state.
     A history begins with START. A text's score includes its END, which may follow once it has
     min_length tokens, and must at max_length. no_repeat: if not 0, no such n-gram occurs twice.
+    Scores only fall, so an input is done once its best beam is behind a finished text.
     """
     size, device = len(state[0]), state[0].device
     history = torch.full((size, 1, 1), START, device=device)  # one beam, until there is a choice
@@ -106,7 +107,6 @@ def beam_search(
         history = torch.cat([history[parents], token.unsqueeze(-1)], dim=-1)
         state, scores = select(state, parents), top
 
-        # Scores only fall. So once an input's best beam is behind a finished text, it is done.
         going = (scores[:, 0] > best_scores) & ~stuck
         if not going.all():
             if not going.any():

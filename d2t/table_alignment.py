@@ -2,11 +2,11 @@
 
 Departure: the paper never mentions copying, but its results rest on it. In the authors' code
 it is supervised: where an entity and a number in one sentence match the table, those tokens
-must be copied from the matching cells. `align` without `cues` does just that.
+must be copied from the matching cells. That is what `align` does in the `paper` preset.
 
 Extension: that rule also matches by chance. In "5 rebounds in his last 5 games", both fives
-match every column that holds a 5. `Cues` learns from the corpus which words around a number go
-with which column, and keeps at most one cell for each number.
+match every column that holds a 5. The words around a number are cues to its column. `Cues` learns
+them from the corpus, and keeps at most one cell for each number.
 """
 
 import re

@@ -25,6 +25,7 @@ class Memory(NamedTuple):
     numeric: Tensor  # (B, R, C)
     copy_word: Tensor  # (B, R * C * F)
     chosen: Tensor  # (B, R, C)      the numbers to report; see `table_selection`
+    style: Tensor  # (B, 1, D)      see `table_calendar`
 
 
 class Told(NamedTuple):

@@ -23,7 +23,8 @@ def states_no_fact(game: Game) -> bool:
     """Whether no sentence of the summary has an entity beside one of that entity's numbers."""
     return not any(
         matches(game, nearest_first(sentence, i), str(value))
-        for sentence in read_sentences(game, game.summary)
+        for tokens in (game.summary[:30], game.summary)  # nearly always, the opening settles it
+        for sentence in read_sentences(game, tokens)
         for i, value in sentence.numbers.items()
     )
 

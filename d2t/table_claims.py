@@ -64,7 +64,8 @@ class Reader:
 
     def read(self, line: Outline) -> Iterator[Reading]:
         self.taken = set()
-        for kind in (self.weekdays, self.results, self.respectively, self.statistics, self.pairs):
+        numerical = (self.respectively, self.statistics, self.pairs) if "#" in line.text else ()
+        for kind in (self.weekdays, self.results, *numerical):
             yield from kind(line)
         if players := [line.at(offset) for offset in acting_players(line, len(line.text))]:
             self.he = named(players[0]) if len({p.who for p in players}) == 1 else Owner()
@@ -168,7 +169,7 @@ class Reader:
 
     def respectively(self, line: Outline) -> Iterator[Reading]:
         """In "P and P had 15 and 12 points", the names pair off with the numbers."""
-        for noun, column in patterns.COUNTS.items():
+        for noun, column in patterns.COUNTS.items() if "P and P" in line.text else ():
             two = rf"\b(P) and (P)\b[^P#]*(#) (?:(?:{noun}) )?and (#) (?:{noun})\b"
             for match in line.find(two):
                 for name, offset in ((1, match.start(3)), (2, match.start(4))):

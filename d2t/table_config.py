@@ -32,7 +32,7 @@ class TableConfig(TrainConfig):
     nr_weight: float = option(0.9, "lambda_1 of eq. 18, for Number Ranking; 0 turns it off")
     ir_weight: float = option(0.25, "lambda_2 of eq. 18, for Importance Ranking; 0 turns it off")
     pointer_width: int = option(600, "of the two pointer networks", low=1)
-    ranked_games: int = option(0, "train the rankings on this many games of a batch; 0 is all")
+    ranked_games: int = option(0, "rank only this many games of a batch; 0 is all")
     feed: str = option(
         "attention",
         "what the decoder is fed with each word: its last output (input feeding), or the record "
@@ -52,6 +52,7 @@ class TableConfig(TrainConfig):
     spelled_copy: bool = option(False, "a cell holding 7 can be copied as 'seven'")
     cued_alignment: bool = option(False, "supervise copying only where the context fits the cell")
     coverage: bool = option(False, "tell the decoder which cells it has already copied")
+    calendar: bool = option(False, "embed the month of the game, to learn the house style then")
     selection: bool = option(False, "choose the numbers to report before writing")
     countdown: bool = option(False, "tell the decoder how many tokens are left to write")
     copy_numbers: bool = option(False, "numbers are only ever copied, never generated")
@@ -119,6 +120,7 @@ SMALL = TableConfig(
     spelled_copy=True,
     cued_alignment=True,
     coverage=True,
+    calendar=True,
     selection=True,
     countdown=True,
     copy_numbers=True,
@@ -138,6 +140,7 @@ TINY = replace(
     width=64,
     feature_width=16,
     countdown=False,
+    calendar=False,
     selection=False,
     min_length=30,
     min_plan=0,

@@ -14,7 +14,9 @@ R rows   C columns   F forms   V words   T steps   M actions that are right at o
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +51,7 @@ class Example(NamedTuple):
     number: Tensor  # (R, C)     that number
     size: Tensor  # (R, C)     the same in standard deviations from its column's mean
     copy_word: Tensor  # (R, C, F)  the word that copying writes; PAD if it cannot be copied
+    day: Tensor  # (2,)       which of the known months is nearest, and the weekday
     actions: Tensor  # (T, M)     the summary, ending with END
 
 
@@ -73,6 +76,10 @@ def unjoin(game: Game) -> Game:
     return replace(game, summary=[w for token in game.summary for w in parts.get(token, [token])])
 
 
+def month_of(day: date) -> int:
+    return 12 * day.year + day.month
+
+
 @dataclass
 class TableVocab:
     """All that is learned from the training data before training starts."""
@@ -86,6 +93,7 @@ class TableVocab:
     spread: dict[str, list[float]]  # column -> [mean, standard deviation]
     mean_length: float  # of the summaries, in actions
     joins_names: bool  # whether the corpus writes "LeBron_James"
+    months: Sequence[int] = ()  # those with a game, ascending; see `month_of`
 
     def __post_init__(self) -> None:
         self.columns = Vocab(self.player_columns + self.team_columns)
@@ -122,11 +130,12 @@ class TableVocab:
             },
             mean_length=sum(map(len, texts)) / len(texts),
             joins_names=joins_names,
+            months=sorted({month_of(game.day) for game in games if game.day}),
         )
 
     def to_json(self) -> dict[str, Any]:
         tokens = {name: getattr(self, name).tokens for name in ("words", "values", "entities")}
-        rest = ("player_columns", "team_columns", "spread", "mean_length", "joins_names")
+        rest = ("player_columns", "team_columns", "spread", "mean_length", "joins_names", "months")
         return tokens | {name: getattr(self, name) for name in rest}
 
     @classmethod
@@ -173,6 +182,9 @@ class TableVocab:
         ]
         entity_ids, feature, table = torch.from_numpy(np.array(per_row, np.int64).T.copy())
 
+        day = game.day or date.max  # an undated game is taken to be recent
+        gaps = [abs(month - month_of(day)) for month in self.months] or [0]
+
         steps = [self.actions(game, token) for token in text or []] + [[END]]
         most = max(map(len, steps))
         actions = np.array([step + [PAD] * (most - len(step)) for step in steps], np.int64)
@@ -186,6 +198,7 @@ class TableVocab:
             number=grid[..., 3].clone(),
             size=grid[..., 4].clamp(-10, 10),  # a typing slip must not swamp the embedding
             copy_word=grid[..., 5:].long(),
+            day=torch.from_numpy(np.array([gaps.index(min(gaps)), day.weekday()], np.int64)),
             actions=torch.from_numpy(actions),
         )
 

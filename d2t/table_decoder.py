@@ -5,6 +5,7 @@ of that entity, and gives a probability to every action (see `table_data`).
 
 B games   R rows   C columns   F forms of a copy   V words   D width   L layers
 K beams   T steps   Q queries for one game: its T steps in training, its K beams in search
+M actions that are right at one step: a word has one, but a number may be in several cells
 """
 
 from collections.abc import Callable
@@ -32,8 +33,8 @@ class State(NamedTuple):
     output: Tensor  # (B, K, D)  of the previous step, for input feeding
 
 
-def by_column(cells: Tensor, row: Tensor) -> Tensor:
-    """Count some cells: the teams', the players' and one row's.  (B, Q, R, C) -> (B, Q, 3C)"""
+def column_counts(cells: Tensor, row: Tensor) -> Tensor:
+    """Extension: count some cells, by column, for teams, players and one row.  -> (B, Q, 3C)"""
     teams, players = cells[:, :, :2].sum(dim=2), cells[:, :, 2:].sum(dim=2)
     return torch.cat([teams, players.log1p(), (cells & row.unsqueeze(-1)).any(dim=2)], dim=-1)
 
@@ -69,25 +70,29 @@ class Decoder(nn.Module):
     def start(self, batch: Example, encoded: Encoded) -> tuple[Memory, State]:
         """Every layer starts from the mean of the entities, as in the authors' code."""
         records, entities = encoded.records.flatten(1, 2), encoded.entities
-        words, nothing = batch.copy_word.flatten(1), torch.zeros_like(batch.numeric)
-        memory = Memory(records, entities, batch.column, batch.numeric, words, chosen=nothing)
         mean = masked_mean(entities, batch.table != PAD).to(self.embed.weight.dtype)  # (B, D)
+        words, nothing = batch.copy_word.flatten(1), torch.zeros_like(batch.numeric)
+        blank = torch.zeros_like(mean).unsqueeze(1)
+        memory = Memory(records, entities, batch.column, batch.numeric, words, nothing, blank)
         layers = mean[:, None, None].repeat(1, 1, len(self.layers), 1)  # (B, 1, L, D)
-        return memory, State(layers, layers, torch.zeros_like(mean).unsqueeze(1))
+        return memory, State(layers, layers, blank)
 
     def cell_of(self, actions: Tensor) -> Tensor:
         """The flat index of the cell that each action copies. Negative for a word."""
         return (actions - self.words) // self.forms
 
     def first_copies(self, actions: Tensor, cells: int) -> Tensor:
-        """The step at which each cell is first copied, or T if never.  (..., T) -> (..., R * C)"""
+        """The step at which each cell is first copied, or T if never.  (..., T) -> (..., R * C)
+
+        The paper's model does not need this; NCP and our extensions do.
+        """
         time = torch.arange(actions.shape[-1], device=actions.device).expand_as(actions)
         first = actions.new_full((*actions.shape[:-1], 1 + cells), actions.shape[-1])
         slot = self.cell_of(actions).clamp(min=-1) + 1  # words go to a spare first one
         return first.scatter_reduce_(-1, slot, time, "amin")[..., 1:]
 
     def recall(self, memory: Memory, history: Tensor, steps: slice) -> Told:
-        """What had been copied by some steps of each history.
+        """Extension: what had been copied by some steps of each history.
 
         history: (B, K, T).  Training asks for every step of one history, search for the last
         step of K.
@@ -106,7 +111,7 @@ class Decoder(nn.Module):
         """The LSTM's input after each previous action, with `left` to go.  (B, Q) -> (B, Q, D)"""
         copied = previous >= self.words
         word = memory.copy_word.gather(1, (previous - self.words).clamp(min=0))
-        x = self.embed(torch.where(copied, word, previous)) * self.embed_scale
+        x = self.embed(torch.where(copied, word, previous)) * self.embed_scale + memory.style
         if self.record_in is not None:
             # Extension: input feeding tells the LSTM where it last looked, but makes each step
             # wait for the one before. The record just copied tells it as much, and in training
@@ -119,9 +124,9 @@ class Decoder(nn.Module):
             x = x.index_put((game, query), fed.to(x.dtype), accumulate=True)
         if self.told_in is not None and told is not None:
             # Extension: to choose what comes next it helps to know which columns are told,
-            x = x + self.told_in(by_column(told.cells, told.row).to(x.dtype))
+            x = x + self.told_in(column_counts(told.cells, told.row).to(x.dtype))
         if self.pending_in is not None and told is not None:  # and which are still to be.
-            x = x + self.pending_in(by_column(told.pending(memory), told.row).to(x.dtype))
+            x = x + self.pending_in(column_counts(told.pending(memory), told.row).to(x.dtype))
         if self.countdown is not None:
             x = x + self.countdown(left)
         return self.dropout(x)
@@ -196,7 +201,7 @@ class Decoder(nn.Module):
     # Departure: the paper has no copying; the authors' code, like Wiseman et al. 2017, has
     #     p(word w)            = p(switch = generate) * softmax(W output)_w
     #     p(copy ij in form f) = p(switch = f)        * alpha'_ij
-    # Extension: a second form spells the number out. With one form this softmax is their sigmoid.
+    # With one form, F = 1, this softmax is their sigmoid. `--spelled-copy` adds a second.
     # `log_probs` scores every action, for search. `loss` scores just the right ones, for speed.
 
     def log_probs(self, attended: Attended) -> Tensor:
@@ -212,7 +217,8 @@ class Decoder(nn.Module):
     def loss(self, attended: Attended, actions: Tensor) -> Tensor:
         """Eq. 13:  L_lm = -sum_t log p(y_t | y_<t), for actions (B, T, M). The mean over games.
 
-        A step's action is actions[..., 0], or PAD after the end; `copy_loss` reads the other M - 1.
+        A step's probability is the sum over its actions that are not PAD. The first tells
+        whether the step is a word, a copy (and in which form), or padding.
         Departure: the printed equation lacks the log.
         """
         action = actions[..., 0]

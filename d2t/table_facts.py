@@ -58,8 +58,9 @@ def fact_scores(
 ) -> dict[str, float | None]:
     """`stated` and `gold` hold the facts of each output and of each reference, in text order.
 
-    rg_count is the true facts of a text, on average, and co the mean of the texts' similarities.
-    The others are percentages of counts summed over all the texts; None if there is no whole.
+    Facts, true or not, are compared by `same`, with the names of the games' teams. rg_count is a
+    text's true facts, on average, and co the mean similarity of the two orders, from 0 to 100. The
+    rest are percentages of counts summed over the texts; cs_f1 = 2 shared / (stated + gold).
     """
     teams = {team.name for game in games for team in game.teams}
     true = matched = said = wanted = 0

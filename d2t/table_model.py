@@ -13,6 +13,7 @@ from d2t.pointer import PointerNetwork
 from d2t.runs import Run
 from d2t.table_attention import Memory
 from d2t.table_baselines import FlatEncoder, Planner, Reconstructor
+from d2t.table_calendar import Calendar
 from d2t.table_config import TableConfig
 from d2t.table_data import Example, TableVocab
 from d2t.table_decoder import Decoder, State
@@ -37,6 +38,7 @@ class TableModel(nn.Module):
             PointerNetwork(config.width, config.pointer_width) if weight else None
             for weight in (config.nr_weight, config.ir_weight)
         )
+        self.calendar = Calendar(len(vocab.months), config.width) if config.calendar else None
         self.selector = Selector(config.width) if config.selection else None
         self.planner = Planner(config) if config.model.startswith("ncp") else None
         self.reconstructor = Reconstructor(config) if config.model == "ncp-tr" else None
@@ -75,6 +77,9 @@ class TableModel(nn.Module):
             batch = batch._replace(column=batch.column * planned)  # the rest is now padding
 
         memory, state = self.decoder.start(batch, encoded)
+        if self.calendar is not None:
+            memory = memory._replace(style=self.calendar(batch.day))
+            encoded = encoded._replace(entities=encoded.entities + memory.style)  # for the selector
         if self.selector is not None:
             log_odds = self.selector(encoded)
             chosen = (
@@ -95,7 +100,7 @@ class TableModel(nn.Module):
 
     def ranking_terms(self, batch: Example, encoded: Encoded) -> Terms:
         config, terms = self.config, Terms()
-        if self.training and config.ranked_games:
+        if config.ranked_games:
             # Extension: a game has some seventy sets to sort, so a few games teach enough.
             some = slice(config.ranked_games)
             batch, encoded = select(batch, some), select(encoded, some)

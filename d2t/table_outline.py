@@ -8,11 +8,15 @@ team. Each symbol remembers the tokens it stands for, and what they mean.
 
 import re
 from bisect import bisect_right
+from functools import cache
 from typing import NamedTuple
 
 from d2t.table_games import Game
 from d2t.table_mentions import Sentence
 from d2t.table_patterns import CLAUSE, DEEDS, JUST_ONE, PERIODS, TEAM_NAMES
+
+ANY_PERIOD = "|".join(PERIODS)
+compiled = cache(re.compile)  # far quicker than the cache inside `re`
 
 # A row of the game; the name of a player who is not in it; or None if the text leaves it open.
 Who = int | str | None
@@ -43,9 +47,10 @@ class Outline:
                 self.text += part + " "
             i = unit.end
         self.cuts = [0, *(match.start() for match in self.find(CLAUSE)), len(self.text)]
+        self.names_a_period = bool(self.find(ANY_PERIOD))
 
     def find(self, pattern: str, start: int = 0, end: int = 2**31) -> list[re.Match[str]]:
-        return list(re.compile(pattern).finditer(self.text, start, end))
+        return list(compiled(pattern).finditer(self.text, start, end))
 
     def at(self, offset: int) -> Unit:
         """The unit of the symbol at this offset."""
@@ -65,6 +70,8 @@ class Outline:
 
     def period(self, offset: int) -> str | None:
         """The column of the period named nearest in the clause; None if none is named."""
+        if not self.names_a_period:
+            return None
         found = [
             (abs(match.start() - offset), column)
             for pattern, column in PERIODS.items()
@@ -75,6 +82,8 @@ class Outline:
 
 def number(sentence: Sentence, tokens: list[str], i: int) -> tuple[str, Unit] | None:
     """The number that starts at token i: 7, seven, twenty-one, 45.5, "a steal", "a pair of"."""
+    if not (i in sentence.numbers or tokens[i][0].isdigit() or tokens[i].lower() in ("a", "an")):
+        return None
     ahead = " ".join(tokens[i : min(i + 4, sentence.span.stop)]).lower() + " "
     if tokens[i - 1] == "from" and re.match(r"three (?!-|of|points)", ahead):
         return None  # "from three" is a place
@@ -94,9 +103,9 @@ def word(game: Game, tokens: list[str], i: int, name_follows: bool) -> tuple[str
     first, second, verb = (*tokens[i : i + 3], "", "")[:3]
     if first in TEAM_NAMES:
         return "X", Unit(i, i + 1)
-    named = all(part[:1].isupper() for part in (first, second)) and second not in TEAM_NAMES
+    named = first[0].isupper() and second[:1].isupper() and second not in TEAM_NAMES
     # Not "the Greek Freak", nor "at Madison Square".
-    a_thing = {"the", "at", "in"} & {token.lower() for token in tokens[max(0, i - 3) : i + 1]}
+    a_thing = named and {"the", "at", "in"} & {t.lower() for t in tokens[max(0, i - 3) : i + 1]}
     if named and not name_follows and not a_thing and re.fullmatch(DEEDS, verb):
         # With a first name from the table, it may well be a misspelling: leave it open.
         misspelt = any(player.cells["FIRST_NAME"] == first for player in game.players)

@@ -8,14 +8,16 @@ from torch import Tensor
 
 from d2t import dld
 from d2t.batching import chunks, collate
+from d2t.cache import cached, fingerprint
+from d2t.files import UserError
 from d2t.hardware import device_of
 from d2t.pointer import sort_sets
 from d2t.prose import sentences, tokenize
 from d2t.table_check import check_summary
 from d2t.table_data import summarised, with_derived
 from d2t.table_extractor import load_extractor
-from d2t.table_facts import FACT_SCORES, fact_scores
-from d2t.table_games import Game
+from d2t.table_facts import FACT_SCORES, Fact, fact_scores
+from d2t.table_games import MAX_TOKENS, Game
 from d2t.table_model import TableModel
 from d2t.table_ranking import importance_sets, number_sets
 from d2t.table_splits import Splits
@@ -28,6 +30,11 @@ def summary_scores(
     summaries: list[str], games: list[Game], teacher: Splits, device: torch.device
 ) -> Scores:
     """Table 1: the text metrics, and RG, CS and CO by the extractor trained on `teacher`."""
+    for number, summary in enumerate(summaries, 1):
+        if len(summary.split()) > MAX_TOKENS:
+            raise UserError(
+                f"summary {number} is over the limit of {MAX_TOKENS} tokens; give one a line"
+            )
     references = [game.summary for game in summarised(games)]
     scores = text_scores(summaries, [" ".join(tokens) for tokens in references], interval=True)
     scores = merge(scores, blunders(summaries, games))
@@ -40,7 +47,13 @@ def summary_scores(
         return merge(scores, dict.fromkeys(FACT_SCORES))
     extractor = load_extractor(teacher, device)
     stated = extractor.extract(games, [tokenize(summary) for summary in summaries])
-    facts = fact_scores(stated, extractor.extract(games, references), games)
+
+    def read_references() -> list[list[tuple[object, ...]]]:
+        return [list(map(tuple, facts)) for facts in extractor.extract(games, references)]
+
+    code = ["table_extractor", "table_mentions", "prose"]
+    gold = cached(f"facts-{fingerprint([extractor.signature, *games], code)}", read_references)
+    facts = fact_scores(stated, [list(map(Fact._make, facts)) for facts in gold], games)
     return merge(scores, facts, {"signature": extractor.signature})
 
 
@@ -83,8 +96,8 @@ def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
     """Table 2: how well the pointer networks sort, for each task that the model was trained on.
 
     Departure: the paper's figures are teacher-forced, so one mistake cannot lead to another.
-    Those are `_forced` here; the plain names are for sorting unaided. `_original` is the paper's
-    baseline of that name, which leaves each set in the table's order.
+    Those are `_forced` here; the plain names are for sorting unaided. `--model separate` also gets
+    `_original`, the paper's baseline that leaves each set in the table's order.
     """
     if model is None or not (model.nr or model.ir):
         return {}
@@ -118,8 +131,7 @@ def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
                     note(f"{task}_forced", keys, mask, keys.gather(1, forced))
 
     scores: Scores = {}
-    for name in (
-        task + how for task in tasks if tasks[task] for how in ("", "_forced", "_original")
-    ):
+    ways = ("", "_forced", "_original") if model.config.model == "separate" else ("", "_forced")
+    for name in (task + way for task in tasks if tasks[task] for way in ways):
         scores[f"{name}_accuracy"], scores[f"{name}_dld"] = order_scores(orders[name])
     return scores

@@ -10,6 +10,7 @@ checkpoint repeats exactly what the uninterrupted run did, with no generator sta
 import json
 import logging
 import math
+import shlex
 import signal
 import threading
 import time
@@ -189,7 +190,11 @@ def train(
                 saved = at.seconds
             if now["stop"]:
                 bar.clear()
-                log.info("saved at step %d; continue with --out %s --resume", at.step, run.folder)
+                log.info(
+                    "saved at step %d; continue with --out %s --resume",
+                    at.step,
+                    shlex.quote(str(run.folder)),
+                )
                 raise KeyboardInterrupt
     model.load_state_dict(run.load("best.pt"))
     model.eval()

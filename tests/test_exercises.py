@@ -73,6 +73,7 @@ def test_a_blank_fails_only_its_own_exercise(solved, turn):
     assert {name for name, reason in reasons(solved).items() if reason} == blanked
 
 
+UNGUARDED_MEAN = "weighted_sum(present / present.sum(dim=-1, keepdim=True), records)"
 MISTAKES = [  # each round has at most one for an exercise
     [
         ("masked-softmax", ".softmax(dim=-1)", ".softmax(dim=-2)", "nothing is masked"),
@@ -108,6 +109,18 @@ MISTAKES = [  # each round has at most one for an exercise
         ("crf", "self.transition.T", "self.transition", "viterbi"),
         ("fusion-gate", "views = torch.stack(", "views = torch.stack((", "SyntaxError"),
         ("dld", "def distance", "def dist", "no attribute 'distance'"),
+        ("bleu", "np.maximum.reduceat(grams.count", "np.add.reduceat(grams.count", "references"),
+        ("rouge-l", "np.maximum.reduceat(shared, ", "np.add.reduceat(shared, ", "references"),
+        ("cs-co", "teams = {team.name", "teams = {team.name[:0]", "two names"),
+        ("copy-loss", "0] >= self.words", "0] > self.words", "first cell"),
+        ("entity-init", "masked_mean(records, present)", UNGUARDED_MEAN, "a whole line"),
+    ],
+    [
+        ("masked-softmax", "scores.float()", "scores", "bf16"),
+        ("additive-attention", ".squeeze(-1)", ".squeeze()", "size 1"),
+        ("reparameterisation", "randn_like(self.mean)", "randn_like(self.mean[0])", "no noise"),
+        ("bleu", "2 * abs(corpus.lengths - length[corpus.sample])", "0 * corpus.lengths", "score"),
+        ("cider", "if not defined:", "if corpus.size == 1:", "alike"),
     ],
 ]  # fmt: skip
 

@@ -19,7 +19,7 @@ from d2t.report_labels import (
     topic_scores,
     train_tagger,
 )
-from d2t.report_sentiment import learn, polarity, read_labelled
+from d2t.report_sentiment import features, learn, polarity, read_labelled
 from d2t.report_splits import Pair, open_pairs, read_news
 from d2t.tagger import Span, spans_of
 
@@ -79,7 +79,7 @@ def test_the_schema_is_fr2kgs():
     published = json.loads(real("finance/fr2kg_schema.json").read_text("utf-8"))["relationships"]
     ours = [(lexicon.TYPES[a], lexicon.TYPES[b]) for a, _, b, _ in lexicon.RELATIONS]
     assert ours == [(a, b) for a, _, b in published]
-    assert sum(map(len, read_seeds(real("finance/fr2kg_entities.json"), "utf-8").values())) == 862
+    assert sum(map(len, read_seeds(real("finance/fr2kg_entities.json")).values())) == 862
 
 
 def test_sentences_and_spans():
@@ -134,7 +134,7 @@ def test_sentiment_from_cues(sentence, expected):
 
 
 def test_the_threshold_is_nine_tenths():
-    assert [polarity("ab", {"ab": odds}) for odds in (2.19, 2.2, -2.2)] == [
+    assert [polarity("ab", {features("ab")[0]: odds}) for odds in (2.19, 2.2, -2.2)] == [
         "neutral",
         "positive",
         "negative",

@@ -133,7 +133,7 @@ def test_separate_learns_only_to_rank():
 
 
 def test_the_original_order_by_hand():
-    model, game = variant("henc")[0], small_splits()["valid"][0]
+    model, game = variant("separate")[0], small_splits()["valid"][0]
     for i, entity in enumerate(game.entities):  # only PTS has numbers, and they rise down the rows
         entity.cells = dict.fromkeys(entity.cells, "N/A") | ({"PTS": str(i)} if i > 1 else {})
     game.entities = game.entities[:5]  # three of one side, of whom the middle one is in place

@@ -315,7 +315,7 @@ def test_an_indifferent_pointer_gets_no_credit_for_sorted_input():
     for pointer in (model.nr, model.ir):
         nn.init.zeros_(pointer.score.out.weight)
     scores = ranking_scores(model, small_splits()["valid"])
-    assert len(scores) == 12 and max(scores.values()) < 80
+    assert len(scores) == 8 and max(scores.values()) < 80
 
 
 @all_variants
