@@ -19,9 +19,11 @@ from types import ModuleType
 
 from d2t import cli, page, report_config, table_config
 from d2t.config import add_flags, flag
+from d2t.download import data_folder
 from d2t.files import (
     UserError,
     check_output,
+    json_object,
     json_values,
     read_lines,
     read_text,
@@ -58,6 +60,19 @@ def write_texts(path: Path | None, texts: list[str]) -> None:
         print(*texts, sep="\n")
 
 
+def inputs_of(args: Namespace) -> list[Path]:
+    """What --output must not replace: all that the command reads, and all that trained the run."""
+    names = [getattr(args, name, None) for name in ("run", "input", "data", "extractor_data")]
+    if args.run and (args.run / "config.json").is_file():
+        about = json_object(args.run / "config.json")
+        names += [about.get("data", {}).get("source"), *map(about.get("config", {}).get, LABELLING)]
+    named = [
+        data_folder() / name
+        for name in ("rotowire", "rotowire.tar.bz2", "news_reports_dataset.csv")
+    ]
+    return named + [Path(name) for name in names if name]
+
+
 def commands_for(args: Namespace) -> ModuleType:
     """`table_commands` or `report_commands`, by the kind of run or of data."""
     from d2t.report_splits import is_report_data
@@ -90,7 +105,7 @@ def score(args: Namespace) -> None:
         texts = read_texts(args.hyp, len(references), f"in {args.ref[0]}", args.encoding)
         scores = text_scores(texts, references)
     else:
-        check_output(args.output, args.run)
+        check_output(args.output, *inputs_of(args))
         texts, scores = commands_for(args).score(args)
     print(show(scores, args.json))
     if args.output:
@@ -98,7 +113,7 @@ def score(args: Namespace) -> None:
 
 
 def generate(args: Namespace) -> None:
-    check_output(args.output, args.input, args.run)
+    check_output(args.output, *inputs_of(args))
     write_texts(args.output, commands_for(args).generate(args))
 
 
@@ -119,7 +134,7 @@ def check(args: Namespace) -> None:
 
 
 def explain(args: Namespace) -> None:
-    check_output(args.output, args.run, *filter(None, [args.input]))
+    check_output(args.output, *inputs_of(args))
     title, sections = commands_for(args).explain(args)
     log = args.run / "log.jsonl"
     if log.exists() and (history := list(json_values(read_text(log), log))):

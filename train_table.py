@@ -24,6 +24,7 @@ def main() -> None:
     from d2t.table_model import TASK, TableModel
     from d2t.table_scores import ranking_scores
     from d2t.table_splits import open_splits
+    from d2t.table_template import headline
     from d2t.table_writing import write
     from d2t.text_scores import show
     from d2t.training import train
@@ -57,9 +58,8 @@ def main() -> None:
     run.write_lines("valid.txt", summaries)
     run.write_json("scores.json", {"valid": {"bleu_4": score}})
 
-    home, visitors = (f"{team.name} {team.cells.get('TEAM-PTS', '')}" for team in games[0].teams)
     print(f"Validation BLEU: {score:.2f}")
-    print(f"Game: {visitors} at {home}")
+    print(f"Game: {headline(games[0])}")
     print(f"Summary: {detokenize(summaries[0])}")
     print(f"Saved in {run.folder}")
 

@@ -1,5 +1,7 @@
-"""d2t: data-to-text generation from scratch, to be read beside its papers.
+"""Data-to-text generation from scratch, to be read beside its papers.
 
-Modules named `table_*` implement Li et al. 2021. The others know nothing of basketball and can
-be used alone. Nothing is imported here, so that a command pays only for the modules it uses.
+table_*      Li et al. 2021: box scores to game summaries
+report_*     Yan & Zhu 2022: financial news to analyst reports
+exercise*    coursework, made from both
+the rest     parts that know nothing of basketball or finance, and can be used alone
 """

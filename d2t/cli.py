@@ -3,6 +3,7 @@
 import argparse
 import io
 import logging
+import re
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -80,6 +81,13 @@ def run(main: Callable[[], None]) -> NoReturn:
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}; check the path"
         print("error:", *message.splitlines(), file=sys.stderr)
+        sys.exit(2)
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(
+            "(out of|allocate) memory", str(error)
+        ):
+            raise
+        print("error: out of memory; lower --batch-size, or split the input", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

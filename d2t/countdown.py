@@ -1,8 +1,8 @@
 """Telling a decoder how much of its text is left to write.
 
-Extension, to both papers: a summary closes with the next games, a report with its forecast and
-its risks. Left to itself a decoder gets there far too soon, or never. One that is trained
-knowing the distance to the end paces itself, and can be asked for any length.
+Extension: most kinds of text have a usual way to close. Left to itself, a decoder gets there far
+too soon, or never. One that is trained knowing the distance to the end paces itself, and can be
+asked for any length.
 """
 
 from torch import Tensor, nn

@@ -50,7 +50,7 @@ def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
             raise UserError(
-                f"{path}, line {number}: over the limit of {MAX_LINE} characters; give one text a line"
+                f"{path}, line {number}: over the limit of {MAX_LINE} characters; split it"
             )
     return lines if lines[-1] else lines[:-1]
 

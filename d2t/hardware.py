@@ -1,8 +1,13 @@
 """Choosing the device and the floating-point precision."""
 
+import logging
+from functools import cache
+
 import torch
 
 from d2t.files import UserError
+
+warn_once = cache(logging.getLogger(__name__).warning)
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -24,7 +29,9 @@ def has_bf16(device: torch.device) -> bool:
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:
     """A context in which matrix products run in bf16, if asked. Weights stay in float32."""
-    enabled = has_bf16(device) if precision == "auto" else precision == "bf16"
+    enabled = precision != "fp32" and has_bf16(device)
+    if precision == "bf16" and not enabled:
+        warn_once(f"this {device.type} has no bf16 in hardware; using fp32")
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
 

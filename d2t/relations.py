@@ -21,15 +21,15 @@ WORD_WIDTH, DISTANCE_WIDTH, WIDTH = 48, 16, 64
 FAR = 40  # greater distances are all alike
 
 
-class Pairs(NamedTuple):
+class Marked(NamedTuple):
     words: Tensor  # (B, T)
     marks: Tensor  # (B, 2)  the positions of the two words
     labels: Tensor  # (B, L)  True for each label that may be the right one
 
-    def batch(self, indices: list[int], device: torch.device) -> "Pairs":
+    def batch(self, indices: list[int], device: torch.device) -> "Marked":
         words = self.words[indices].long()
         words = words[:, : int((words != PAD).sum(dim=1).max())]
-        return Pairs(
+        return Marked(
             words.to(device), self.marks[indices].to(device), self.labels[indices].to(device)
         )
 
@@ -82,7 +82,7 @@ class Classifier(nn.Module):
             nn.Linear(reader.width, hidden), nn.ReLU(), nn.Dropout(0.1), nn.Linear(hidden, labels)
         )
 
-    def forward(self, pairs: Pairs) -> Tensor:
+    def forward(self, pairs: Marked) -> Tensor:
         """Log-probabilities of the labels, (B, L)."""
         mask = pairs.words != PAD
         positions = torch.arange(mask.shape[1], device=mask.device)
@@ -100,13 +100,13 @@ class Ensemble(nn.Module):
         super().__init__()
         self.members = nn.ModuleList(Classifier(r, words, labels) for r in (Convolutions, BiLSTM))
 
-    def forward(self, pairs: Pairs) -> dict[str, Tensor]:
+    def forward(self, pairs: Marked) -> dict[str, Tensor]:
         """-log sum_{possible labels} p(label): we know only that one of them is meant."""
         log_probs = torch.stack([member(pairs) for member in self.members])  # (2, B, L)
         return {"loss": -log_probs.masked_fill(~pairs.labels, NEVER).logsumexp(dim=-1).mean()}
 
     @torch.no_grad()
-    def predict(self, pairs: Pairs) -> list[int]:
+    def predict(self, pairs: Marked) -> list[int]:
         """The label with the greatest summed probability, for each pair."""
         lengths, device = pairs.lengths(), device_of(self.eval())
         labels = torch.zeros(len(lengths), dtype=torch.long, device="cpu")

@@ -14,12 +14,14 @@ The body is swapped in `report_generator`. With no latent, the model is `ReportM
 B pairs   T tokens   K vectors in z   Z the size of each
 """
 
+import re
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from d2t.report_data import Example, ReportVocab
 from d2t.report_generator import News
-from d2t.report_labels import sentences_of
 from d2t.report_model import DeVTI, ReportModel
 from d2t.vae import Gaussian, gaussian_kl
 from d2t.vocab import PAD
@@ -67,16 +69,19 @@ class VTI(CVAE):
     that the two differ in nothing but their latents.
     """
 
-    closes: Tensor
+    kinds: Tensor
 
     def __init__(self, vocab: ReportVocab) -> None:
         super().__init__(vocab)
         spelled = (vocab.tokens.decode([i]) for i in range(len(vocab.tokens)))
-        closes = [len(sentences_of(f"a{token} a")) > 1 for token in spelled]
-        self.register_buffer("closes", torch.tensor(closes), persistent=False)
+        patterns = r"[。！？；!?;]|(?<!\d)\.(?!\S)", r"^\.$", r"\d$"
+        kinds = [[bool(re.search(pattern, token)) for pattern in patterns] for token in spelled]
+        self.register_buffer("kinds", torch.tensor(kinds), persistent=False)
 
     def sentence_after(self, tokens: Tensor) -> Tensor:
-        return self.closes[tokens].cumsum(dim=1).clamp(max=self.config.latent_vectors - 1)
+        stop, point, digit = self.kinds[tokens].unbind(-1)
+        closes = stop & ~(point & F.pad(digit[:, :-1], (1, 0)))  # the point of 1.5 closes nothing
+        return closes.cumsum(dim=1).clamp(max=self.config.latent_vectors - 1)
 
     def posterior(self, batch: Example, news: News) -> Gaussian:
         """q(z_n | y_n): the n-th vector is pooled from the n-th sentence alone."""

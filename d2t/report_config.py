@@ -76,7 +76,6 @@ class ReportConfig(TrainConfig):
             neighbours=0,
             copy=model == "pointernet" if model in LSTMS else bool(self.news_layers),
             latent_vectors=24 if model == "vti" else self.latent_vectors,
-            latent_input=self.latent_input or model == "vti",
         )
 
 

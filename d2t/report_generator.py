@@ -29,7 +29,7 @@ from d2t.seq2seq import LSTMDecoder, LSTMEncoder
 from d2t.transformer import Transformer
 from d2t.vocab import PAD
 
-TINY = 1e-20  # keeps log(0) finite
+EPSILON = 1e-20  # keeps log(0) finite
 
 
 class News(NamedTuple):
@@ -150,10 +150,10 @@ class Generator(nn.Module):
         if self.copy_query is not None:
             same = news.tokens.unsqueeze(1) == target.unsqueeze(2)  # (B, T, S)
             copied = (self.copy_attention(states, news) * same).sum(dim=-1, keepdim=True)
-            experts.append((copied + TINY).log())
+            experts.append((copied + EPSILON).log())
         totals = None
         if self.config.neighbours:
             totals, continued = counts[:, :-1, :, :-1].float(), counts[:, 1:, :, 1:].float()
-            experts.append((continued / (totals + TINY) + TINY).log().flatten(2))
+            experts.append((continued / (totals + EPSILON) + EPSILON).log().flatten(2))
         log_p = (self.log_gates(states, totals) + torch.cat(experts, dim=-1)).logsumexp(dim=-1)
         return -(log_p * (target != PAD)).sum(dim=1)

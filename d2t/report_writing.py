@@ -108,9 +108,8 @@ class Writer:
         for item in news:
             seeds.append(int(fingerprint([self.config.seed, item, seen[item]])[:15], 16))
             seen[item] += 1
-        return write_all(
-            self.model, list(zip(news, seeds, strict=True)), self.write_batch, precision
-        )
+        jobs, sizes = list(zip(news, seeds, strict=True)), list(map(len, news))
+        return write_all(self.model, jobs, sizes, self.write_batch, precision)
 
     def write_batch(self, model: ReportModel, jobs: list[tuple[str, int]]) -> list[str]:
         """jobs: (news, seed). Each draws the noise of its z, and then the luck of its tokens."""

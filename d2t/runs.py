@@ -27,7 +27,7 @@ from d2t.config import Config, TrainConfig, default_preset, flag, with_flags
 from d2t.distributed import by_leader
 from d2t.files import UserError, json_object, write_atomic
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks some settings, whose defaults are what it did
 Model = TypeVar("Model", bound=nn.Module)
 
 
@@ -129,7 +129,7 @@ class Run:
             if getattr(config, name) != value:
                 raise UserError(
                     f"{self.folder}: was started with {flag(name)} {value}, and --resume cannot "
-                    "change that; leave the flag out, or start a new run"
+                    "change that; give only --out and --resume, or start a new run"
                 )
 
     def open_data(self, task: str, args: Namespace, opener: Callable[[str, str, int], Any]) -> Any:

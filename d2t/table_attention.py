@@ -67,7 +67,7 @@ class DualAttention(nn.Module):
         self.output = nn.Linear(2 * config.width, config.width, bias=False)
         # Layer-normed vectors are sqrt(D) long, so their products need the usual scaling.
         self.scale = config.width**-0.5 if config.residual else 1.0
-        self.flat = config.model != "henc"
+        self.one_softmax = config.model != "henc"
         self.coverage = nn.Linear(config.width, 4) if config.coverage else None
         self.pending = nn.Linear(config.width, 2) if config.selection else None
 
@@ -98,7 +98,7 @@ class DualAttention(nn.Module):
                 rows = rows + to_row * pending.any(dim=-1)
                 cells = cells + to_cell.unsqueeze(-1) * pending
 
-            if self.flat:  # the baselines have one softmax, over all the records
+            if self.one_softmax:  # the baselines have one softmax, over all the records
                 scores = (rows.unsqueeze(-1) + cells).flatten(2)
                 log_attention = masked_log_softmax(scores, present.flatten(2))
             else:

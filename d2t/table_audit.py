@@ -29,7 +29,7 @@ def states_no_fact(game: Game) -> bool:
     )
 
 
-def among(games: list[Game]) -> Callable[[Game], bool]:
+def is_one_of(games: list[Game]) -> Callable[[Game], bool]:
     known = set(map(identity, games))
     return lambda game: identity(game) in known
 
@@ -50,7 +50,7 @@ def audit(splits: Splits) -> list[str]:
             "a total that contradicts the players' points": points_disagree,
             "a summary with no fact from the table": states_no_fact,
         }
-        faults |= {f"a game that is also in {s}": among(splits[s]) for s in present[:position]}
+        faults |= {f"a game that is also in {s}": is_one_of(splits[s]) for s in present[:position]}
         for fault, has in faults.items():
             if numbers := [str(i) for i, game in enumerate(games, 1) if has(game)]:
                 shown = ", ".join(numbers[:5]) + (", ..." if len(numbers) > 5 else "")

@@ -1,12 +1,11 @@
 """The parts that turn the model into those it is compared with: Li et al., section 4.3.
 
-    TEMP       `template`, and no network
     CC         `FlatEncoder`, and one attention over all records     (Wiseman et al. 2017)
     NCP        the same with a `ContentGate`, then a `Planner`       (Puduppully et al. 2019)
     NCP+TR     and a `Reconstructor`                                 (Wang 2019)
     NCP+HEnc   this paper's encoder, then a `Planner`                (Table 4)
 
-All of them write with the decoder of `table_decoder`.
+All of them write with the decoder of `table_decoder`. TEMP is in `table_template`.
 
 B games   R rows   C columns   N = R * C cells   P records in a plan   T steps   D width
 """
@@ -20,43 +19,9 @@ from d2t.recurrent import both_ways
 from d2t.table_config import TableConfig
 from d2t.table_data import Example, TableVocab
 from d2t.table_encoder import ContentGate, Encoded, RecordEmbedding, among, norm
-from d2t.table_games import MISSING, Game
 from d2t.vocab import PAD
 
 LONGEST_PLAN = 80
-
-
-def template(game: Game) -> str:
-    """TEMP: the result, the six top scorers and a stock ending. A gap drops its phrase."""
-
-    def fill(phrase: str, cells: dict[str, str], columns: str) -> str:
-        values = [cells.get(column, MISSING) for column in columns.split()]
-        return "" if MISSING in values else phrase.format(*values)
-
-    winner, loser = game.teams if game.home_won else game.teams[::-1]
-    names = [
-        t.name + fill(" ( {} - {} )", t.cells, "TEAM-WINS TEAM-LOSSES") for t in (winner, loser)
-    ]
-    score = fill(" {} -", winner.cells, "TEAM-PTS") + fill(" {}", loser.cells, "TEAM-PTS")
-    result = (
-        f"played the {names[1]}" if game.home_won is None else f"defeated the {names[1]}{score}"
-    )
-    lines = [f"The {names[0]} {result} ."]
-    scorers = [player for player in game.players if player.number("PTS") is not None]
-    for player in sorted(scorers, key=lambda player: -(player.number("PTS") or 0))[:6]:
-        shooting = " ( {} - {} FG , {} - {} 3PT , {} - {} FT )"
-        lines.append(
-            f"{player.name} scored {player.cells['PTS']} points"
-            + fill(shooting, player.cells, "FGM FGA FG3M FG3A FTM FTA")
-            + fill(" to go with {} rebounds", player.cells, "REB")
-            + " ."
-        )
-    # The original always names the same two opponents; the table has none to offer.
-    lines.append(
-        f"The {winner.name} ' next game will be at home against the Dallas Mavericks , "
-        f"while the {loser.name} will travel to play the Bulls ."
-    )
-    return " ".join(lines)
 
 
 def without_entities(encoded: Encoded, records: Tensor, present: Tensor) -> Encoded:

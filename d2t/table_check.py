@@ -60,7 +60,7 @@ def agrees(claimed: float | str, held: float | str, column: str) -> bool:
     return claimed == held
 
 
-def assign_teams(game: Game, reading: Reading) -> list[Reading]:
+def assign_teams(game: Game, reading: Reading, lenient: bool) -> list[Reading]:
     """Give each number its team. Where the text leaves that open, take the kinder reading."""
 
     def as_team(row: int) -> list[Reading]:
@@ -72,7 +72,7 @@ def assign_teams(game: Game, reading: Reading) -> list[Reading]:
         held = look_up(game, row, reading.column)[1]
         return right, row == reading.who, held if isinstance(held, int | float) else 0
 
-    if reading.either_team:
+    if reading.either_team and (lenient or reading.who is None):
         return as_team(max((0, 1), key=fit))
     return as_team(reading.who) if isinstance(reading.who, int) else [reading]
 
@@ -114,8 +114,11 @@ def judge_together(game: Game, name: Unit, readings: list[Reading]) -> list[Clai
     return [blame, *claims] if stranger and about_this_game else claims
 
 
-def check_summary(game: Game, text: str) -> list[Claim]:
-    """The claims of a summary, typed or tokenised, in order."""
+def check_summary(game: Game, text: str, lenient: bool = True) -> list[Claim]:
+    """The claims of a summary, typed or tokenised, in order.
+
+    lenient: where "they" might be either team, take the one that makes the claim true.
+    """
     # Claims are read from finer tokens than the caller's: "(46-12)" is five. Note whose each is.
     starts, end = [word.start() for word in WORD.finditer(text)], 0
     tokens, word_of = list[str](), list[int]()
@@ -127,7 +130,9 @@ def check_summary(game: Game, text: str) -> list[Claim]:
         end = token.end()
 
     claims, by_name = [], defaultdict(list)
-    for reading in (r for pair in read_claims(game, tokens) for r in assign_teams(game, pair)):
+    for reading in (
+        r for pair in read_claims(game, tokens) for r in assign_teams(game, pair, lenient)
+    ):
         if reading.name:
             by_name[reading.name].append(reading)
         else:

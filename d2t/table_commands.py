@@ -5,21 +5,26 @@ from xml.etree.ElementTree import Element
 
 from d2t import table_explain
 from d2t.cli import pick
-from d2t.config import TrainConfig, with_flags
+from d2t.config import TrainConfig, flag, with_flags
 from d2t.files import UserError, read_texts
 from d2t.hardware import choose_device
 from d2t.prose import detokenize
 from d2t.runs import Run
+from d2t.table_config import DECODING
 from d2t.table_games import read_games
 from d2t.table_model import TASK, TableModel, load_model
 from d2t.table_scores import ranking_scores, summary_scores
 from d2t.table_splits import open_splits
+from d2t.table_template import headline
 from d2t.table_writing import write, write_supported
 from d2t.text_scores import Scores, merge
 
 
 def load(args: Namespace) -> TableModel | None:
     model = load_model(Run(args.run), choose_device(args.device))
+    parts = {"threshold": model and model.selector, "min_plan": model and model.planner}
+    if idle := [name for name in DECODING if name in args and not parts.get(name, model)]:
+        raise UserError(f"{flag(idle[0])} would have no effect on this run; leave it out")
     if model:
         model.config = with_flags(model.config, args)
     return model
@@ -59,5 +64,4 @@ def explain(args: Namespace) -> tuple[str, list[Element]]:
         else Run(args.run).open_data(TASK, args, open_splits)[args.split]
     )
     game = pick(games, args.index)
-    home, visitors = (f"{team.name} {team.cells.get('TEAM-PTS', '')}" for team in game.teams)
-    return f"{visitors} at {home}", table_explain.explain(model, game)
+    return headline(game), table_explain.explain(model, game)

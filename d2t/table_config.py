@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from d2t.config import TrainConfig, option
 from d2t.files import UserError
 
+FLAT = ("cc", "ncp", "ncp-tr")  # the models whose encoder has no rows or columns
 ORDERS = ("ascending", "descending")
 
 
@@ -80,7 +81,7 @@ class TableConfig(TrainConfig):
             )
 
     def for_model(self, model: str) -> "TableConfig":
-        if model in ("cc", "ncp", "ncp-tr"):
+        if model in FLAT:
             # In a bag of records, only the name says which belong to one player.
             return replace(self, hide_names=False, selection=False, nr_weight=0, ir_weight=0)
         return self if model == "henc" else replace(self, selection=False)

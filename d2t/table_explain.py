@@ -40,7 +40,7 @@ def explain(model: TableModel, game: Game) -> list[Element]:
     for hook in hooks:
         hook.remove()
 
-    sections = [summary(model, game, batch, encoded)]
+    sections = [summary(model, game, batch, encoded)] if model.config.model != "separate" else []
     if seen:
         about = (
             "Eq. 7 to 10. Point at an entity: the thicker an edge, the more it attends to that "

@@ -21,7 +21,7 @@ import torch
 
 from d2t.cache import cached, fingerprint
 from d2t.config import TrainConfig
-from d2t.relations import Ensemble, Pairs
+from d2t.relations import Ensemble, Marked
 from d2t.table_facts import Fact, type_of
 from d2t.table_games import Entity, Game
 from d2t.table_mentions import read_sentences
@@ -93,14 +93,14 @@ class Extractor:
     model: Ensemble
     signature: str = ""
 
-    def encode(self, found: list[Candidate], labels: list[list[str]] | None = None) -> Pairs:
+    def encode(self, found: list[Candidate], labels: list[list[str]] | None = None) -> Marked:
         words = np.zeros((len(found), max(len(c.words) for c in found)), np.int32)
         for row, candidate in zip(words, found, strict=True):
             row[: len(candidate.words)] = [self.words[word] for word in candidate.words]
         possible = np.zeros((len(found), len(self.types)), bool)
         for row, types in zip(possible, labels or [], strict=False):
             row[[self.types.index(name) for name in types]] = True
-        return Pairs(*map(torch.from_numpy, (words, np.array([c.marks for c in found]), possible)))
+        return Marked(*map(torch.from_numpy, (words, np.array([c.marks for c in found]), possible)))
 
     def extract(self, games: list[Game], texts: list[list[str]]) -> list[list[Fact]]:
         """The facts that each tokenised text states about its game, in order."""

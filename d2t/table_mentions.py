@@ -109,18 +109,19 @@ def find_mentions(game: Game, tokens: list[str]) -> list[Mention]:
 
     # Pieces of names that stand together and fit one entity are one mention: "Al" + "Horford".
     runs: list[list[tuple[int, int, dict[int, str]]]] = []
+    fitting: list[set[int]] = []  # for each run, the rows that all its pieces fit
     for start, end, key in _pieces(tokens, names, cased, {fold(e.name) for e in game.entities}):
-        last = runs[-1] if runs and runs[-1][-1][1] == start else []
-        if last and set(names[key]).intersection(*(columns for _, _, columns in last)):
-            last.append((start, end, names[key]))
+        if runs and runs[-1][-1][1] == start and fitting[-1] & names[key].keys():
+            runs[-1].append((start, end, names[key]))
+            fitting[-1] &= names[key].keys()
         else:
             runs.append([(start, end, names[key])])
+            fitting.append(set(names[key]))
 
     mentions: list[Mention] = []
     latest: dict[int, int] = {}  # row -> where it was last named beyond doubt
-    for run in runs:
+    for run, rows in zip(runs, map(sorted, fitting), strict=True):
         start, end = run[0][0], run[-1][1]
-        rows = sorted(set(run[0][2]).intersection(*(columns for _, _, columns in run)))
         if len(run) == 1:
             rows = _plausible(game, tokens, start, end, run[0][2])
         if len(rows) > 1 and latest.keys() & rows:  # "Morris" is the Morris named most recently

@@ -14,7 +14,7 @@ from d2t.runs import Run
 from d2t.table_attention import Memory
 from d2t.table_baselines import FlatEncoder, Planner, Reconstructor
 from d2t.table_calendar import Calendar
-from d2t.table_config import TableConfig
+from d2t.table_config import FLAT, TableConfig
 from d2t.table_data import Example, TableVocab
 from d2t.table_decoder import Decoder, State
 from d2t.table_encoder import Encoded, Encoder
@@ -31,8 +31,9 @@ class TableModel(nn.Module):
         super().__init__()
         config = vocab.config
         self.vocab, self.config = vocab, config
-        flat = config.model in ("cc", "ncp", "ncp-tr")
-        self.encoder = FlatEncoder(vocab, config) if flat else Encoder(vocab, config)
+        self.encoder = (
+            FlatEncoder(vocab, config) if config.model in FLAT else Encoder(vocab, config)
+        )
         self.decoder = Decoder(vocab, config)
         self.nr, self.ir = (
             PointerNetwork(config.width, config.pointer_width) if weight else None

@@ -8,37 +8,44 @@ the fact checker confirms each of its numbers. The lists are model-labelled.
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from d2t.table_baselines import template
 from d2t.table_check import Claim, check_summary
-from d2t.table_claims import own_units
+from d2t.table_claims import AHEAD, own_units
 from d2t.table_games import MISSING, Entity, Game
 from d2t.table_mentions import Sentence, read_sentences
+from d2t.table_template import result_sentence
 
 # Words that claim nothing, or nothing that the fact checker does not read.
 NEUTRAL = frozenset(
     """. , - ( ) % a an the and while as well also meanwhile with to go along including of for from
-    in on over across he his they their who was were went had own addition
-    defeated beat scored scoring added adding chipped chipping finished finishing recorded
+    in on across he his they their who went had own addition
+    scored scoring added adding chipped chipping finished finishing recorded
     posted posting tallied tallying totaled totaling contributed provided supplied collected put up
     followed grabbed grabbing dished dishing handed shot shooting hit made came
     point points rebound rebounds boards assist assists steal steals block blocks blocked shots
     turnover turnovers minute minutes percent fg 3pt ft field floor free throw throws line three 3
     pointer pointers long range deep beyond arc""".split()
 )
+RESULTS = frozenset(["defeated", "beat"])  # allowed only as the verb of a confirmed result
 # Words that claim something more. They may stand only in these phrases, which are then checked.
 JUDGING = frozenset(
     "led way by game team high double triple off bench top scorer out first second third fourth "
-    "half quarter".split()
+    "half quarter was were".split()
 )
 PHRASES = re.compile(
     r"\b(?:(?P<leader>led by|led(?: the (?:way|team))?|top scorer)|(?P<high>game|team) - high"
     r"|(?P<tens>double|triple) - double|(?P<bench>off the bench)|(?P<outdid>out - scor(?:ed|ing))"
     r"|(?P<period>(?:first|second|third|fourth) (?:half|quarter))"
-    r"|(?:dish|hand)\w+ out|as a team)(?= )"
+    r"|(?:dish|hand)\w+ out|as a team|(?:was|were)(?= led| the top))(?= )"
 )
 STATISTICS = frozenset("points rebounds boards assists steals blocks turnovers minutes".split())
+PLACES = frozenset("field floor line range deep arc pointer pointers throw throws".split())
+
+
+def column_of(claim: Claim) -> str:
+    return claim.type.removeprefix("PLAYER-")
 
 
 def plain_words(game: Game) -> frozenset[str]:
@@ -68,9 +75,10 @@ def judgements_hold(game: Game, tokens: list[str], sentence: Sentence, claims: l
             return not phrase.lastgroup and not (players and phrase[0] == "as a team")
         player = whom[0]
         if phrase["leader"]:
-            return best(player, "PTS")
+            following = [c for c in claims if c.start > at and c.entity == player.name][:1]
+            return all(best(player, column) for column in ["PTS", *map(column_of, following)])
         if phrase["high"]:  # of the number that comes next
-            columns = [c.type.removeprefix("PLAYER-") for c in claims if c.start == at + 3]
+            columns = [column_of(claim) for claim in claims if claim.start == at + 3]
             return bool(columns) and best(player, columns[0], phrase["high"] == "game")
         if phrase["tens"]:
             tens = sum((player.number(c) or 0) >= 10 for c in ("PTS", "REB", "AST", "STL", "BLK"))
@@ -81,38 +89,68 @@ def judgements_hold(game: Game, tokens: list[str], sentence: Sentence, claims: l
     return all(map(holds, PHRASES.finditer(text)))
 
 
-def is_supported(game: Game, tokens: list[str], sentence: Sentence, claims: list[Claim]) -> bool:
-    """Whether every word of a sentence is a name, a confirmed claim, or one of those listed."""
+def words_are_plain(game: Game, tokens: list[str], sentence: Sentence, claims: list[Claim]) -> bool:
+    """Whether every word is a name, a claim, or one of those listed and in its proper place."""
     spans = [(m.start, m.end) for m in sentence.mentions] + [(c.start, c.end) for c in claims]
     rest = set(sentence.span) - {i for start, end in spans for i in range(start, end)}
-    if not claims or not all(claim.correct for claim in claims) or rest & sentence.numbers.keys():
+    if (
+        rest & sentence.numbers.keys()
+        or {tokens[i].lower() for i in rest} - plain_words(game) - JUDGING
+    ):
         return False
-    if not {tokens[i].lower() for i in rest} <= plain_words(game) | JUDGING:
-        return False
-    # A statistic needs its number just before it: "led the team in assists" is another claim.
+    # A statistic needs a number of its own. "Led the team in assists" is another claim, and so is
+    # the end of "shot 42 percent from the field and three - point range".
     counted = {claim.end + gap for claim in claims for gap in (0, 1)}
-    if any(tokens[i] in STATISTICS and i not in counted for i in rest):
-        return False
-    if any(tokens[m.start - 1] == "in" and m.rows != [0] for m in sentence.mentions):
-        return False  # "in Toronto" says where the game was played
-    # Each player named must be given a number, and be on the team that is named beside him.
-    named = [game.entities[row] for mention in sentence.mentions for row in mention.rows]
-    players = [entity for entity in named if not entity.is_team]
-    if not {p.name for p in players} <= {claim.entity for claim in claims}:
-        return False
-    sides = {entity.home for entity in named}
-    one_side = not players or players == named or len(sides) == 1
-    return one_side and judgements_hold(game, tokens, sentence, claims)
+    shots, shooting = {claim.end for claim in claims if re.search("-F[GT]", claim.type)}, False
+    for i in sentence.span:
+        shooting = (shooting or i in shots) and tokens[i] not in ("and", ",", "while")
+        if (tokens[i] in STATISTICS and i not in counted) or (tokens[i] in PLACES and not shooting):
+            return False
+    return True
+
+
+def owners_are_clear(
+    game: Game, tokens: list[str], sentence: Sentence, claims: list[Claim]
+) -> bool:
+    """Whether the names, and who is said to be with whom, claim nothing that is unchecked."""
+    named = {game.entities[row].name for mention in sentence.mentions for row in mention.rows}
+    owners = {claim.entity for claim in claims}
+    everyone = [entity for entity in game.entities if entity.name in named | owners]
+    players = [entity for entity in everyone if not entity.is_team]
+    versus = any(claim.type.endswith(("RESULT", AHEAD)) for claim in claims)
+    rivals = (a.type == b.type and b.start == a.end + 1 for a, b in pairwise(claims))
+    joined = (
+        min(a.rows + b.rows) > 1 and tokens[a.end : b.start] == ["and"]
+        for a, b in pairwise(sentence.mentions)
+    )
+    doubts = [
+        any(player.name not in owners for player in players),  # named, but given no number
+        players and players != everyone and len({e.home for e in everyone}) > 1,  # the other team's
+        versus and not {team.name for team in game.teams} <= named,  # beat whom?
+        not versus and any(rivals),  # in whose favour was 30 - 20?
+        any(joined),  # is "off the bench" said of both?
+        any(
+            tokens[m.start - 1] == "in" and m.rows != [0] for m in sentence.mentions
+        ),  # "in Boston"
+    ]
+    return not any(doubts)
 
 
 def verdicts(game: Game, text: str) -> Iterator[tuple[str, bool, list[Claim]]]:
     """Each sentence of a tokenised text, whether it is supported and new, and its claims."""
-    tokens, found, said = text.split(), check_summary(game, text), set[tuple[str | None, str]]()
+    tokens, found, said = (
+        text.split(),
+        check_summary(game, text, lenient=False),
+        set[tuple[str | None, str]](),
+    )
     for sentence in read_sentences(game, tokens):
         claims = [claim for claim in found if claim.start in sentence.span]
         facts = {(claim.entity, claim.type) for claim in claims}
         whole = tokens[sentence.span[-1]] == "." and len(facts) == len(claims)
-        good = whole and not facts & said and is_supported(game, tokens, sentence, claims)
+        true = bool(claims) and all(claim.correct for claim in claims)
+        rules = words_are_plain, owners_are_clear, judgements_hold
+        good = whole and true and not facts & said
+        good = good and all(rule(game, tokens, sentence, claims) for rule in rules)
         said |= facts if good else set()
         yield " ".join(tokens[i] for i in sentence.span), good, claims
 
@@ -132,5 +170,5 @@ def keep_supported(game: Game, text: str) -> Kept:
         judged = list(verdicts(game, " ".join(line for line, good, _ in judged if good)))
     lines = [line for line, _, _ in judged]
     if not any(claim.type == "TEAM-RESULT" for _, _, claims in judged for claim in claims):
-        lines.insert(0, template(game).partition(" . ")[0] + " .")  # it must say who won
+        lines.insert(0, result_sentence(game))  # it must say who won
     return Kept(sum(len(claims) for _, _, claims in judged), lost, " ".join(lines))

@@ -17,13 +17,13 @@ from d2t.files import UserError
 from d2t.hardware import device_of
 from d2t.search import beam_search, penalise_repeats, write_all
 from d2t.table_attention import Memory, Told
-from d2t.table_baselines import template
 from d2t.table_data import HIDDEN, Example, with_derived
 from d2t.table_decoder import State
 from d2t.table_games import Game
 from d2t.table_mentions import number_at
 from d2t.table_model import TableModel
-from d2t.table_supported import JUDGING, keep_supported, plain_words
+from d2t.table_supported import JUDGING, RESULTS, keep_supported, plain_words
+from d2t.table_template import template
 from d2t.vocab import END, PAD, START, UNK
 
 log = logging.getLogger(__name__)
@@ -112,8 +112,6 @@ def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> l
 
 def readable(model: TableModel, games: list[Game]) -> list[Game]:
     """The games as the model reads them, checked to have the columns that it was trained on."""
-    if model.config.model == "separate":
-        raise UserError("this run learned only to rank; to write, train another --model")
     games = [with_derived(game, model.config) for game in games]
     for game in games:
         for entity in game.entities[:3]:  # the players all have the same columns
@@ -134,19 +132,22 @@ def write(
     """A summary of each game, tokenised as the training summaries are. No model is TEMP."""
     if model is None:
         return list(map(template, games))
+    if model.config.model == "separate":
+        raise UserError("this run learned only to rank; to write, train another --model")
 
     def write_batch(model: TableModel, games: list[Game]) -> list[str]:
         batch = collate([model.vocab.encode(game) for game in games], device_of(model))
         return list(map(model.vocab.spell, games, search(model, batch, only)))
 
-    return write_all(model, readable(model, games), write_batch, precision)
+    sizes = [len(game.entities) for game in games]
+    return write_all(model, readable(model, games), sizes, write_batch, precision)
 
 
 def write_supported(
     model: TableModel | None, games: list[Game], precision: str = "fp32"
 ) -> list[str]:
     """The same, but saying only what each box score supports: see `table_supported`."""
-    plain = frozenset[str]().union(*map(plain_words, games))
+    plain = RESULTS.union(*map(plain_words, games))
     kept = list(map(keep_supported, games, write(model, games, precision, plain | JUDGING)))
     # One undeserved "game - high" would cost a player his whole line. So where true numbers
     # were lost, try again without such words, and take whichever text says more.

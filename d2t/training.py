@@ -10,7 +10,6 @@ checkpoint repeats exactly what the uninterrupted run did, with no generator sta
 import json
 import logging
 import math
-import shlex
 import signal
 import threading
 import time
@@ -191,9 +190,9 @@ def train(
             if now["stop"]:
                 bar.clear()
                 log.info(
-                    "saved at step %d; continue with --out %s --resume",
+                    "saved at step %d; to continue, give --resume and this --out: %s",
                     at.step,
-                    shlex.quote(str(run.folder)),
+                    run.folder,
                 )
                 raise KeyboardInterrupt
     model.load_state_dict(run.load("best.pt"))

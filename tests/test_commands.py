@@ -109,6 +109,9 @@ def test_score_and_check_do_not_import_torch(tmp_path, raw_game):
         ("eval.py score --hyp two.txt --ref games.json", "has 2 lines, but there are 1"),
         ("eval.py score --hyp missing.txt --ref two.txt", "missing.txt: No such file"),
         ("eval.py check --input games.json --hyp two.txt", "there are 20 games"),
+        ("eval.py score --run runs/table-toy-tiny --data games.json --output games.json", "input"),
+        ("eval.py score --run runs/table-toy-tiny --threshold 0.5", "no effect"),
+        ("eval.py explain --run runs/table-toy-tiny --index 40 --output page", "from 0 to 39"),
         ("eval.py generate --run runs --input games.json", "not a run"),
         (
             "eval.py generate --run runs/table-toy-tiny --input games.json --output games.json",

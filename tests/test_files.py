@@ -15,7 +15,7 @@ from d2t import table_splits
 from d2t.cache import cached, fingerprint
 from d2t.config import TrainConfig
 from d2t.download import Download, blob_id
-from d2t.files import UserError, read_lines, write_atomic
+from d2t.files import UserError, read_lines, read_texts, write_atomic
 from d2t.runs import FORMAT, Run
 from d2t.table_splits import SPLITS, open_splits
 
@@ -143,3 +143,20 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
     with pytest.raises(UserError, match="not a d2t checkpoint"):
         Run(tmp_path).load("best.pt")
     assert not (tmp_path / "sprung").exists()
+
+
+def test_blank_lines_between_texts_are_dropped_only_if_the_rest_are_enough(tmp_path):
+    (tmp_path / "texts").write_text("a\n\nb\n")
+    assert read_texts(tmp_path / "texts", 2, "games", "utf-8") == ["a", "b"]
+    assert read_texts(tmp_path / "texts", 3, "games", "utf-8") == ["a", "", "b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"x" * 100_001, "line 1: over the limit"), ("\u6cb9".encode("gb18030"), "give --encoding")],
+    ids=["long", "gb18030"],
+)
+def test_an_unreadable_text_file_names_the_cause(tmp_path, content, message):
+    (tmp_path / "texts").write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        read_lines(tmp_path / "texts")

@@ -198,6 +198,8 @@ def test_each_of_vtis_latents_sees_its_own_sentence():
         means.append(model.posterior(pair, news).mean[0])
     same = torch.isclose(*means, atol=1e-6).all(dim=-1)
     assert same.tolist() == [True, False] + [True] * 22
+    decimal = bracketed(model.vocab.tokens, "It rose 1.5%. Buy")
+    assert model.sentence_after(decimal[None])[0, -1] == 1
     assert torch.equal(means[0][3:], model.prior(news, None).mean[0, 3:])
 
 

@@ -15,13 +15,13 @@ from d2t.batching import collate
 from d2t.config import with_flags
 from d2t.files import UserError
 from d2t.table_alignment import plain_numbers
-from d2t.table_baselines import template
 from d2t.table_config import SMALL
 from d2t.table_encoder import ContentGate, among, given_ranks
 from d2t.table_games import parse_game, read_games
 from d2t.table_mentions import number_at
 from d2t.table_ranking import importance_sets, number_sets
 from d2t.table_scores import blunders, ranking_scores
+from d2t.table_template import template
 from d2t.table_writing import search, write
 from d2t.vocab import END, PAD
 

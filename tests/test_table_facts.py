@@ -8,7 +8,7 @@ from conftest import real, toy_games
 from torch import nn
 
 from benchmarks.extractor_evidence import read_tuples
-from d2t.relations import BiLSTM, Ensemble, Pairs
+from d2t.relations import BiLSTM, Ensemble, Marked
 from d2t.table_extractor import candidates, load_extractor, possible_types
 from d2t.table_facts import Fact, fact_scores
 from d2t.table_games import parse_game, read_games
@@ -64,7 +64,7 @@ def test_the_loss_adds_up_the_possible_labels():
     for parameter in model.parameters():
         nn.init.zeros_(parameter)
     labels = torch.tensor([[1, 0, 0, 0, 0], [0, 1, 1, 0, 0]]).bool()
-    pairs = Pairs(torch.tensor([[4, 5], [6, 7]]), torch.tensor([[0, 1], [1, 0]]), labels)
+    pairs = Marked(torch.tensor([[4, 5], [6, 7]]), torch.tensor([[0, 1], [1, 0]]), labels)
     assert model(pairs)["loss"].item() == pytest.approx((math.log(5) + math.log(5 / 2)) / 2)
 
 
@@ -81,7 +81,7 @@ def test_the_bilstm_matches_pytorchs():
 def test_padding_does_not_change_a_classification():
     words, marks = torch.tensor([[4, 5, 6, 0, 0, 0]]), torch.tensor([[0, 2]])
     for member in Ensemble(words=9, labels=5).eval().members:
-        padded, bare = (member(Pairs(w, marks, torch.zeros(1, 5))) for w in (words, words[:, :3]))
+        padded, bare = (member(Marked(w, marks, torch.zeros(1, 5))) for w in (words, words[:, :3]))
         torch.testing.assert_close(padded, bare)
 
 

@@ -333,12 +333,14 @@ def test_no_tensor_strays_to_the_default_device(config):
 @all_variants
 def test_bf16_stays_close_to_fp32(config, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM needs hardware bf16
+    monkeypatch.setattr("d2t.hardware.has_bf16", lambda device: True)
     model, examples = build(replace(config, **SHORT))
     batch, _ = collate(examples["train"][:3]), model.eval()
     with autocast(torch.device("cpu"), "bf16"):
         rough = model(batch)["loss"]
         rough.backward()
         assert len(search(model, batch)) == 3
+    assert rough.item() != model(batch)["loss"].item()
     assert rough.item() == pytest.approx(model(batch)["loss"].item(), rel=0.02)
     assert all(p.grad.isfinite().all() for p in model.parameters())
 

@@ -49,6 +49,15 @@ def test_a_supported_sentence_stays(raw_game, sentence):
         "The Owls out - scored the Red Kites 43 - 33 in the first half .",
         "The Owls shot 58 percent from the field in Northam .",
         "The Red Kites beat the Owls .",
+        "The Owls shot 58 percent from the field and beat the Red Kites .",
+        "They shot 58 percent from the field .",
+        "The Owls had a 21 - 16 first quarter .",
+        "C.J. Brook led the Owls with one assist .",
+        "Eve Dunn scored 52 points from beyond the arc .",
+        "Eve Dunn scored 52 points , including a three - pointer .",
+        "Eve Dunn had over 52 points .",
+        "Eve Dunn and Flo Archer scored 52 and 28 points off the bench .",
+        "The Owls shot 58 percent from the field and three - point range .",
     ],
 )
 def test_any_other_goes(raw_game, sentence):
@@ -61,8 +70,18 @@ def test_he_goes_with_the_sentence_that_named_him(raw_game):
     assert keep_supported(parse_game(raw_game), text) == (5, 0, kept)
 
 
-def test_a_summary_always_says_who_won(raw_game):
-    text = "The Owls defeated the Red Kites 80 - 70 . Eve Dunn had 52 points ."
+def test_he_cannot_change_sides(raw_game):
+    kept = f"{OPENING} Eve Dunn had 52 points ."
+    text = f"{kept} He added 12 rebounds for the Owls ."
+    assert keep_supported(parse_game(raw_game), text).text == kept
+
+
+@pytest.mark.parametrize(
+    "result",
+    ["Owls defeated the Red Kites", "Owls also beat the Red Kites", "Red Kites beat the Red Kites"],
+)
+def test_a_summary_always_says_who_won(raw_game, result):
+    text = f"The {result} 80 - 70 . Eve Dunn had 52 points ."
     assert keep_supported(parse_game(raw_game), text).text == (
         "The South Bay Red Kites ( 10 - 4 ) defeated the Northam Owls ( 6 - 8 ) 80 - 70 . "
         "Eve Dunn had 52 points ."
