@@ -9,6 +9,7 @@ import sys
 import pytest
 from conftest import ROOT, script, toy_games
 
+from d2t.runs import FORMAT
 from d2t.table_check import check_summary
 from d2t.table_games import parse_game
 
@@ -69,11 +70,12 @@ def test_resuming_a_finished_run_changes_nothing(demo):
     assert (folder / "runs/table-toy-tiny/last.pt").read_bytes() == before
 
 
-def test_a_released_run_folder_still_opens(tmp_path):
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_released_run_folder_still_opens(tmp_path, version):
     (tmp_path / "game.json").write_text(json.dumps(toy_games(1, seed=99)))
     game = parse_game(toy_games(1, seed=99)[0])
-    run = ROOT / "tests" / "runs" / "table-format-1"
-    done = script("eval.py", "generate", "--run", run, "--input", tmp_path / "game.json")
+    run = ROOT / "tests" / "runs" / f"table-format-{version}"
+    done = script("eval.py", "generate", "--raw", "--run", run, "--input", tmp_path / "game.json")
     claims = check_summary(game, done.stdout)
     assert [c.correct for c in claims if c.type in ("TEAM-PTS", "TEAM-WEEKDAY")] == [True] * 3
 

@@ -6,6 +6,8 @@ import re
 import pytest
 from conftest import ROOT, script
 
+from d2t.runs import FORMAT
+
 NEWS = "Copper Foods said its annual profit rose 17%."
 
 
@@ -50,9 +52,10 @@ def test_the_floor_returns_the_nearest_training_report(tmp_path):
     assert "Draft: Buy ____ wells." in script("train_report.py", *flags, cwd=tmp_path).stdout
 
 
-def test_a_released_run_folder_still_opens(tmp_path):
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_released_run_folder_still_opens(tmp_path, version):
     (tmp_path / "news.txt").write_text(NEWS)
-    run = ROOT / "tests" / "runs" / "report-format-1"
+    run = ROOT / "tests" / "runs" / f"report-format-{version}"
     done = script("eval.py", "generate", "--run", run, "--input", tmp_path / "news.txt")
     assert done.stdout.startswith("At Copper Foods, ")
 
