@@ -4,7 +4,8 @@ python -m benchmarks.command_speed TABLE_RUN REPORT_RUN [--copies 3] [--only sco
 
 Each runs on one core. Cold is with an empty cache. The unit is the time of `import torch`, measured
 in the same run. Large inputs are the run's test split, --copies times over, so comparing two
-values of --copies shows how time and memory grow.
+values of --copies shows how time and memory grow. To keep it short, the cold `score` teaches its
+extractor from one game.
 """
 
 import csv
@@ -83,11 +84,6 @@ def main() -> None:
             "eval.py score --hyp {n}/hyp --data {n} --split test --extractor-data one",
             True,
             True,
-        ),
-        "generate --raw, games": (
-            "eval.py generate --run TABLE --input {n}/test.json --raw",
-            True,
-            False,
         ),
         "generate, games": ("eval.py generate --run TABLE --input {n}/test.json", True, False),
         "generate, news": ("eval.py generate --run REPORT --input {n}/pairs.csv", True, False),

@@ -26,6 +26,7 @@ class Memory(NamedTuple):
     copy_word: Tensor  # (B, R * C * F)
     chosen: Tensor  # (B, R, C)      the numbers to report; see `table_selection`
     style: Tensor  # (B, 1, D)      see `table_calendar`
+    length: Tensor  # (B, 1)         that a summary must reach, and where its countdown starts
 
 
 class Told(NamedTuple):

@@ -61,12 +61,12 @@ class TableConfig(TrainConfig):
     tie_embeddings: bool = option(False, "one matrix embeds the words and scores them")
     # Decoding.
     beam: int = option(5, "beam width", low=1)
-    min_length: int | None = option(150, "in tokens; unset, it follows the training summaries")
+    min_length: int | None = option(150, "in tokens; unset, it follows the data")
     max_length: int = option(850, "in tokens", low=1)
     min_plan: int = option(35, "records in a plan of NCP's, at least")
     no_repeat: int = option(0, "no n-gram of this length is written twice; 0 is off")
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a word pair")
-    threshold: float = option(0.25, "with --selection, report numbers this likely", high=1)
+    threshold: float = option(0.2, "with --selection, report numbers this likely", high=1)
     copy_rules: bool = option(False, "copy only the likeliest number, and each number once")
 
     def __post_init__(self) -> None:

@@ -72,8 +72,10 @@ class Decoder(nn.Module):
         records, entities = encoded.records.flatten(1, 2), encoded.entities
         mean = masked_mean(entities, batch.table != PAD).to(self.embed.weight.dtype)  # (B, D)
         words, nothing = batch.copy_word.flatten(1), torch.zeros_like(batch.numeric)
-        blank = torch.zeros_like(mean).unsqueeze(1)
-        memory = Memory(records, entities, batch.column, batch.numeric, words, nothing, blank)
+        blank, length = torch.zeros_like(mean).unsqueeze(1), words.new_zeros(len(words), 1)
+        memory = Memory(
+            records, entities, batch.column, batch.numeric, words, nothing, blank, length
+        )
         layers = mean[:, None, None].repeat(1, 1, len(self.layers), 1)  # (B, 1, L, D)
         return memory, State(layers, layers, blank)
 

@@ -20,7 +20,7 @@ from d2t.table_encoder import Encoded
 from d2t.table_explain_encoder import graph, rankings
 from d2t.table_games import MISSING, NAME_COLUMNS, Game
 from d2t.table_model import TableModel
-from d2t.table_writing import least_length, readable, search
+from d2t.table_writing import readable, search
 
 MARKS = {True: "true", False: "false", None: "unknown"}
 
@@ -60,7 +60,7 @@ def summary(model: TableModel, game: Game, batch: Example, encoded: Encoded) -> 
     vocab, actions = model.vocab, search(model, batch)[0]
     memory, state, _ = model.start(batch, encoded, taught=False)
     along = batch.actions.new_tensor([actions or [0]])
-    left = least_length(model) - torch.arange(along.shape[1], device=along.device).unsqueeze(0)
+    left = memory.length - torch.arange(along.shape[1], device=along.device)
     attended = model.decoder(memory, state, along, left)
     attention = attended.log_attention[0].exp().unflatten(-1, batch.column.shape[1:])  # (T, R, C)
     p_copy = 1 - model.decoder.switch(attended.output[0]).softmax(dim=-1)[:, 0]

@@ -19,7 +19,7 @@ from d2t.table_data import Example, TableVocab
 from d2t.table_decoder import Decoder, State
 from d2t.table_encoder import Encoded, Encoder
 from d2t.table_ranking import importance_sets, number_sets, ranking_loss
-from d2t.table_selection import Selector, selection_loss
+from d2t.table_selection import Selector, choose, fitting_length, selection_loss
 from d2t.vocab import PAD
 
 TASK = "table"
@@ -81,14 +81,24 @@ class TableModel(nn.Module):
         if self.calendar is not None:
             memory = memory._replace(style=self.calendar(batch.day))
             encoded = encoded._replace(entities=encoded.entities + memory.style)  # for the selector
+        # Beam search favours short texts, since every token costs probability. So unless the config
+        # says otherwise, a summary must be about as long as the training summaries.
+        config, length = self.config, memory.length + self.vocab.mean_length
         if self.selector is not None:
             log_odds = self.selector(encoded)
-            chosen = (
-                copied.view_as(log_odds) if taught else log_odds.sigmoid() > self.config.threshold
+            p = log_odds.detach().sigmoid() * batch.numeric
+            chosen = copied.view_as(p) if taught else choose(p, batch, self.vocab, config.threshold)
+            memory, length = (
+                memory._replace(chosen=chosen & batch.numeric),
+                fitting_length(p, length),
             )
-            memory = memory._replace(chosen=chosen & batch.numeric)
             terms["selection"] = selection_loss(log_odds, memory.chosen, batch.numeric)
-        return memory, state, terms
+        length = (
+            length.round().long()
+            if config.min_length is None
+            else memory.length + config.min_length
+        )
+        return memory._replace(length=length), state, terms
 
     def text_terms(self, batch: Example, encoded: Encoded) -> Terms:
         memory, state, terms = self.start(batch, encoded, taught=True)

@@ -8,10 +8,16 @@ numbers: in training the reference's, and afterwards those that are likely enoug
 B games   R rows   C columns   D width
 """
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from d2t.table_data import Example, TableVocab
 from d2t.table_encoder import Encoded
+
+# Numbers that are told together, as in "7 - 12 FG". Asked for only one, the decoder would still
+# open the phrase, and fill it with whatever else it has been asked for.
+PAIRS = [("FGM", "FGA"), ("FG3M", "FG3A"), ("FTM", "FTA"), ("TEAM-WINS", "TEAM-LOSSES")]
 
 
 class Selector(nn.Module):
@@ -32,3 +38,19 @@ def selection_loss(log_odds: Tensor, reported: Tensor, numeric: Tensor) -> Tenso
     """-log p(the reference's choice), each number a coin toss. The mean over games."""
     losses = F.binary_cross_entropy_with_logits(log_odds, reported.float(), reduction="none")
     return losses[numeric].sum() / len(losses)
+
+
+def choose(p: Tensor, batch: Example, vocab: TableVocab, threshold: float) -> Tensor:
+    """The numbers to report, from their probabilities. A pair stands or falls by its mean."""
+    for names in PAIRS:
+        if all(name in vocab.columns.ids for name in names):
+            pair = (batch.column == vocab.columns[names[0]]) | (
+                batch.column == vocab.columns[names[1]]
+            )
+            p = torch.where(pair, (p * pair).sum(dim=-1, keepdim=True) / 2, p)
+    return p > threshold
+
+
+def fitting_length(p: Tensor, usual: Tensor) -> Tensor:
+    """A game with more to report gets more room, and a dull one needs less padding.  (B, 1)"""
+    return 0.62 * usual + 4 * p.sum(dim=(1, 2)).unsqueeze(1)

@@ -28,7 +28,7 @@ from d2t.vocab import END, PAD, START, UNK
 
 log = logging.getLogger(__name__)
 
-SUPPORTED_SHARE = 0.6  # of a summary's length, once all that its table cannot support is left out
+SUPPORTED_SHARE = 0.65  # of a summary's length, without what its table cannot support
 
 
 def broken_rules(memory: Memory, told: Told, log_attention: Tensor) -> Tensor:
@@ -48,16 +48,6 @@ def broken_rules(memory: Memory, told: Told, log_attention: Tensor) -> Tensor:
     return runner_up | (said | (described & ~numeric)).flatten(2)
 
 
-def least_length(model: TableModel, share: float = 1) -> int:
-    """The length that a summary must reach, which is also where its countdown starts.
-
-    Beam search favours short texts, since every token costs probability. So unless the config
-    says otherwise, it is a share of the training summaries' mean length.
-    """
-    given = model.config.min_length
-    return round(share * model.vocab.mean_length) if given is None else given
-
-
 @torch.no_grad()
 def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> list[list[int]]:
     """The best actions found for each game of a batch. `only` limits the words it may generate."""
@@ -70,12 +60,11 @@ def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> l
     if config.copy_numbers:  # Extension: a number that is not read from the table is a guess.
         banned += [vocab.words[w] for w in vocab.words.tokens if number_at([w], 0) is not None]
     unwritable = torch.tensor(banned, device=batch.table.device)
-    length = least_length(model, SUPPORTED_SHARE if only else 1)
 
     def step(memory: Memory, state: State, history: Tensor) -> tuple[Tensor, State]:
         remember = config.coverage or config.selection or config.copy_rules
         told = decoder.recall(memory, history, slice(-1, None)) if remember else None
-        left = torch.full_like(history[..., -1], length + 1 - history.shape[-1])
+        left = (memory.length + 1 - history.shape[-1]).expand(history.shape[:2])
         d, state = advance(decoder.read(memory, history[..., -1], told, left), state)
         attended = bind(memory)(d, told)
         # Departure: the authors' code adds up the probabilities of all the ways to write one
@@ -89,6 +78,7 @@ def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> l
             phrasing = history.masked_fill(history >= len(vocab.words), UNK)
             penalise_repeats(log_probs, phrasing, 2, config.phrase_cost)
 
+        log_probs[..., END].masked_fill_(left > 0, NEVER)
         barred = (memory.copy_word == PAD).unsqueeze(1)  # "N/A", or 57 spelled out
         if config.copy_rules and told is not None:
             broken = broken_rules(memory, told, attended.log_attention)
@@ -99,12 +89,13 @@ def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> l
         return log_probs, state._replace(output=attended.output)
 
     memory, state, _ = model.start(batch, model.encoder(batch), taught=False)
+    if only and config.min_length is None:
+        memory = memory._replace(length=(SUPPORTED_SHARE * memory.length).long())
     return beam_search(
         step,
         memory,
         state,
         width=config.beam,
-        min_length=length,
         max_length=config.max_length,
         no_repeat=config.no_repeat,
     )

@@ -4,6 +4,7 @@ import math
 import re
 from argparse import Namespace
 from dataclasses import replace
+from datetime import date
 
 import loops
 import pytest
@@ -21,6 +22,7 @@ from d2t.table_games import parse_game, read_games
 from d2t.table_mentions import number_at
 from d2t.table_ranking import importance_sets, number_sets
 from d2t.table_scores import blunders, ranking_scores
+from d2t.table_selection import choose, fitting_length
 from d2t.table_template import template
 from d2t.table_writing import search, write
 from d2t.vocab import END, PAD
@@ -153,6 +155,25 @@ def test_the_selectors_loss_and_choice_by_hand():
         assert model.start(batch, model.encoder(batch), taught=False)[0].chosen.sum() == chosen
         loss = -math.log(p) - (int(game.numeric.sum()) - 1) * math.log(1 - p)
         assert model(batch)["selection"].item() == pytest.approx(loss, rel=1e-4)
+
+
+def test_a_pair_of_numbers_is_chosen_together_and_more_facts_get_more_room():
+    model, examples = variant("henc", "small")
+    batch, columns = collate(examples["train"][:1]), model.vocab.player_columns
+    made, tried, points = map(columns.index, ("FGM", "FGA", "PTS"))
+    p = torch.zeros_like(batch.number)
+    p[0, 2, [made, tried, points]] = torch.tensor([0.4, 0.1, 0.3])
+    p[0, 3, [made, tried]] = torch.tensor([0.3, 0.0])
+    chosen = choose(p, batch, model.vocab, 0.2)[0].nonzero().tolist()
+    assert chosen == [[2, column] for column in sorted([made, tried, points])]
+    assert fitting_length(p, torch.tensor([[100]])).item() == pytest.approx(62 + 4 * 1.1)
+
+
+def test_a_date_outside_the_training_data_takes_the_nearest_month():
+    vocab, game = variant("henc", "small")[0].vocab, small_splits()["valid"][0]
+    days = date(1990, 1, 1), date(2090, 1, 3), None  # a Monday and a Tuesday
+    early, late, undated = (vocab.encode(replace(game, day=day)).day.tolist() for day in days)
+    assert (early, late, undated[0]) == ([0, 0], [len(vocab.months) - 1, 1], late[0]) and late[0]
 
 
 def test_numbers_are_made_plain_and_never_generated():

@@ -222,6 +222,7 @@ def test_stepping_as_search_does_gives_the_training_probabilities(config):
     batch = collate([game._replace(actions=game.actions[:, :1])])
     if decoder.countdown:  # it starts at zero, which would hide a miscount
         nn.init.normal_(decoder.countdown.weight)
+        nn.init.normal_(model.calendar.shift.weight)
     memory, state, _ = model.eval().start(batch, model.encoder(batch), taught=True)
     advance, attend = decoder.stepper(), decoder.attention.bind(memory)
     history, loss = torch.tensor([[[START]]]), 0
