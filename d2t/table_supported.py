@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from d2t.table_check import Claim, check_summary
 from d2t.table_claims import AHEAD, own_units
-from d2t.table_games import MISSING, Entity, Game
+from d2t.table_games import MISSING, WEEKDAYS, Entity, Game
 from d2t.table_mentions import Sentence, read_sentences
-from d2t.table_template import result_sentence
+from d2t.table_template import result_sentence, scorer_sentence, top_scorers
 
 # Words that claim nothing, or nothing that the fact checker does not read.
 NEUTRAL = frozenset(
@@ -23,7 +23,7 @@ NEUTRAL = frozenset(
     in on across he his they their who went had own addition
     scored scoring added adding chipped chipping finished finishing recorded
     posted posting tallied tallying totaled totaling contributed provided supplied collected put up
-    followed grabbed grabbing dished dishing handed shot shooting hit made came
+    followed grabbed grabbing dished dishing shot shooting hit made
     point points rebound rebounds boards assist assists steal steals block blocks blocked shots
     turnover turnovers minute minutes percent fg 3pt ft field floor free throw throws line three 3
     pointer pointers long range deep beyond arc""".split()
@@ -32,13 +32,13 @@ RESULTS = frozenset(["defeated", "beat"])  # allowed only as the verb of a confi
 # Words that claim something more. They may stand only in these phrases, which are then checked.
 JUDGING = frozenset(
     "led way by game team high double triple off bench top scorer out first second third fourth "
-    "half quarter was were".split()
+    "half quarter was were came".split()
 )
 PHRASES = re.compile(
     r"\b(?:(?P<leader>led by|led(?: the (?:way|team))?|top scorer)|(?P<high>game|team) - high"
     r"|(?P<tens>double|triple) - double|(?P<bench>off the bench)|(?P<outdid>out - scor(?:ed|ing))"
     r"|(?P<period>(?:first|second|third|fourth) (?:half|quarter))"
-    r"|(?:dish|hand)\w+ out|as a team|(?:was|were)(?= led| the top))(?= )"
+    r"|dish\w+ out|came(?= off)|as a team|(?:was|were)(?= led| the top))(?= )"
 )
 STATISTICS = frozenset("points rebounds boards assists steals blocks turnovers minutes".split())
 PLACES = frozenset("field floor line range deep arc pointer pointers throw throws".split())
@@ -101,6 +101,13 @@ def words_are_plain(game: Game, tokens: list[str], sentence: Sentence, claims: l
     # A statistic needs a number of its own. "Led the team in assists" is another claim, and so is
     # the end of "shot 42 percent from the field and three - point range".
     counted = {claim.end + gap for claim in claims for gap in (0, 1)}
+    hyphenated = (
+        tokens[c.end] == "-" and tokens[c.end + 1] in ("point", "rebound", "assist") for c in claims
+    )
+    if any(hyphenated) and "double" not in {tokens[i] for i in rest}:
+        return False  # "had a 16 - point", with no noun to follow
+    if any(tokens[c.start - 1] == "a" and tokens[c.end] in STATISTICS for c in claims):
+        return False  # "scored a 23 points"
     shots, shooting = {claim.end for claim in claims if re.search("-F[GT]", claim.type)}, False
     for i in sentence.span:
         shooting = (shooting or i in shots) and tokens[i] not in ("and", ",", "while")
@@ -126,8 +133,9 @@ def owners_are_clear(
     doubts = [
         any(player.name not in owners for player in players),  # named, but given no number
         players and players != everyone and len({e.home for e in everyone}) > 1,  # the other team's
-        versus and not {team.name for team in game.teams} <= named,  # beat whom?
+        versus and sorted(m.rows for m in sentence.mentions) != [[0], [1]],  # who beat whom?
         not versus and any(rivals),  # in whose favour was 30 - 20?
+        len(sentence.mentions) > len(named),  # "the Heat held the Heat to"
         any(joined),  # is "off the bench" said of both?
         any(
             tokens[m.start - 1] == "in" and m.rows != [0] for m in sentence.mentions
@@ -136,8 +144,14 @@ def owners_are_clear(
     return not any(doubts)
 
 
-def verdicts(game: Game, text: str) -> Iterator[tuple[str, bool, list[Claim]]]:
-    """Each sentence of a tokenised text, whether it is supported and new, and its claims."""
+class Verdict(NamedTuple):
+    text: str
+    good: bool  # whether it is supported, and says nothing twice
+    claims: list[Claim]
+
+
+def verdicts(game: Game, text: str) -> Iterator[Verdict]:
+    """One for each sentence of a tokenised text."""
     tokens, found, said = (
         text.split(),
         check_summary(game, text, lenient=False),
@@ -152,23 +166,36 @@ def verdicts(game: Game, text: str) -> Iterator[tuple[str, bool, list[Claim]]]:
         good = whole and true and not facts & said
         good = good and all(rule(game, tokens, sentence, claims) for rule in rules)
         said |= facts if good else set()
-        yield " ".join(tokens[i] for i in sentence.span), good, claims
+        yield Verdict(" ".join(tokens[i] for i in sentence.span), good, claims)
 
 
 class Kept(NamedTuple):
-    claims: int  # in the text
-    lost: int  # true claims that went with the sentences dropped
+    claims: int  # about players, in the sentences that passed
+    lost: int  # true ones that went with the others
     text: str
 
 
+def about_players(judged: list[Verdict]) -> int:
+    return sum(bool(c.correct) and "PLAYER" in c.type for line in judged for c in line.claims)
+
+
 def keep_supported(game: Game, text: str) -> Kept:
-    """The sentences that pass."""
-    lost, judged = 0, list(verdicts(game, text))
+    """The sentences that pass, and the template's for whatever a summary cannot do without."""
+    judged = list(verdicts(game, text))
+    before = about_players(judged)
     # Dropping a sentence can change whom the next one's "he" means, so what is left is read again.
-    while not all(good for _, good, _ in judged):
-        lost += sum(bool(c.correct) for _, good, claims in judged if not good for c in claims)
-        judged = list(verdicts(game, " ".join(line for line, good, _ in judged if good)))
-    lines = [line for line, _, _ in judged]
-    if not any(claim.type == "TEAM-RESULT" for _, _, claims in judged for claim in claims):
-        lines.insert(0, result_sentence(game))  # it must say who won
-    return Kept(sum(len(claims) for _, _, claims in judged), lost, " ".join(lines))
+    while not all(line.good for line in judged):
+        judged = list(verdicts(game, " ".join(line.text for line in judged if line.good)))
+    kept = about_players(judged)
+
+    for team in game.teams:  # each side's top scorer, just before the first of his team-mates
+        side = top_scorers([player for player in game.players if player.home == team.home])
+        names = {player.name for player in side}
+        about = [names.intersection(claim.entity for claim in line.claims) for line in judged]
+        if side and not any(side[0].name in found for found in about):
+            place = next((i for i, found in enumerate(about) if found), len(judged))
+            judged.insert(place, Verdict(scorer_sentence(side[0]), True, []))
+    if not any(claim.type == "TEAM-RESULT" for line in judged for claim in line.claims):
+        day = f"on {WEEKDAYS[game.day.weekday()]} ." if game.day else "."
+        judged.insert(0, Verdict(result_sentence(game).removesuffix(".") + day, True, []))
+    return Kept(kept, before - kept, " ".join(line.text for line in judged))

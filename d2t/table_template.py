@@ -23,16 +23,21 @@ def result_sentence(game: Game) -> str:
     return f"The {first} {verb} the {second} {points[0]} - {points[1]} ."
 
 
+def top_scorers(players: list[Entity]) -> list[Entity]:
+    played = [player for player in players if player.number("PTS") is not None]
+    return sorted(played, key=lambda player: -(player.number("PTS") or 0))
+
+
+def scorer_sentence(player: Entity) -> str:
+    shots = fill(" ( {} - {} FG , {} - {} 3PT , {} - {} FT )", player, "FGM FGA FG3M FG3A FTM FTA")
+    rebounds = fill(" to go with {} rebounds", player, "REB")
+    return f"{player.name} scored {player.cells['PTS']} points{shots}{rebounds} ."
+
+
 def template(game: Game) -> str:
     """The result, the six top scorers and a stock ending."""
-    lines, (winner, loser) = [result_sentence(game)], winner_first(game)
-    scorers = [player for player in game.players if player.number("PTS") is not None]
-    for player in sorted(scorers, key=lambda player: -(player.number("PTS") or 0))[:6]:
-        shots = fill(
-            " ( {} - {} FG , {} - {} 3PT , {} - {} FT )", player, "FGM FGA FG3M FG3A FTM FTA"
-        )
-        rebounds = fill(" to go with {} rebounds", player, "REB")
-        lines.append(f"{player.name} scored {player.cells['PTS']} points{shots}{rebounds} .")
+    winner, loser = winner_first(game)
+    lines = [result_sentence(game), *map(scorer_sentence, top_scorers(game.players)[:6])]
     # The original always names the same two opponents; the table has none to offer.
     lines.append(
         f"The {winner.name} ' next game will be at home against the Dallas Mavericks , "

@@ -140,13 +140,13 @@ def write_supported(
     """The same, but saying only what each box score supports: see `table_supported`."""
     plain = RESULTS.union(*map(plain_words, games))
     kept = list(map(keep_supported, games, write(model, games, precision, plain | JUDGING)))
-    # One undeserved "game - high" would cost a player his whole line. So where true numbers
-    # were lost, try again without such words, and take whichever text says more.
-    again = [i for i, first in enumerate(kept) if first.lost]
+    # One undeserved "game - high" would cost a player his whole line. So where several true
+    # numbers were lost, try again without such words, and take whichever text says more.
+    again = [i for i, first in enumerate(kept) if first.lost >= 3]
     for i, text in zip(
         again, write(model, [games[i] for i in again], precision, plain), strict=True
     ):
         kept[i] = max(kept[i], keep_supported(games[i], text), key=lambda result: result.claims)
-    if bare := sum(" . " not in result.text for result in kept):
-        log.warning("%d of these give only the result: no more was confirmed; try --raw", bare)
+    if bare := sum(not result.claims for result in kept):
+        log.warning("in %d of these, nothing said of a player was confirmed; try --raw", bare)
     return [result.text for result in kept]

@@ -8,6 +8,12 @@ from d2t.table_supported import keep_supported
 OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
 
 
+@pytest.fixture
+def no_top_scorers(monkeypatch):
+    """Leave out the sentences that would be added for them."""
+    monkeypatch.setattr("d2t.table_supported.top_scorers", lambda players: [])
+
+
 @pytest.mark.parametrize(
     "sentence",
     [
@@ -20,7 +26,7 @@ OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
         "The Owls shot 58 percent from the field .",
     ],
 )
-def test_a_supported_sentence_stays(raw_game, sentence):
+def test_a_supported_sentence_stays(raw_game, no_top_scorers, sentence):
     text = f"{OPENING} {sentence}"
     assert keep_supported(parse_game(raw_game), text).text == text
 
@@ -55,22 +61,25 @@ def test_a_supported_sentence_stays(raw_game, sentence):
         "C.J. Brook led the Owls with one assist .",
         "Eve Dunn scored 52 points from beyond the arc .",
         "Eve Dunn scored 52 points , including a three - pointer .",
+        "Eve Dunn had a 52 - point and 12 rebounds .",
+        "Eve Dunn had a 52 points .",
+        "The Owls , as the Owls , shot 58 percent from the field .",
         "Eve Dunn had over 52 points .",
         "Eve Dunn and Flo Archer scored 52 and 28 points off the bench .",
         "The Owls shot 58 percent from the field and three - point range .",
     ],
 )
-def test_any_other_goes(raw_game, sentence):
+def test_any_other_goes(raw_game, no_top_scorers, sentence):
     assert keep_supported(parse_game(raw_game), f"{OPENING} {sentence}").text == OPENING
 
 
-def test_he_goes_with_the_sentence_that_named_him(raw_game):
+def test_he_goes_with_the_sentence_that_named_him(raw_game, no_top_scorers):
     kept = f"{OPENING} C.J. Brook had 40 points ."
     text = f"{kept} Eve Dunn had 50 points . He added 12 rebounds ."
-    assert keep_supported(parse_game(raw_game), text) == (5, 0, kept)
+    assert keep_supported(parse_game(raw_game), text) == (1, 1, kept)
 
 
-def test_he_cannot_change_sides(raw_game):
+def test_he_cannot_change_sides(raw_game, no_top_scorers):
     kept = f"{OPENING} Eve Dunn had 52 points ."
     text = f"{kept} He added 12 rebounds for the Owls ."
     assert keep_supported(parse_game(raw_game), text).text == kept
@@ -80,9 +89,17 @@ def test_he_cannot_change_sides(raw_game):
     "result",
     ["Owls defeated the Red Kites", "Owls also beat the Red Kites", "Red Kites beat the Red Kites"],
 )
-def test_a_summary_always_says_who_won(raw_game, result):
+def test_a_summary_always_says_who_won(raw_game, no_top_scorers, result):
     text = f"The {result} 80 - 70 . Eve Dunn had 52 points ."
     assert keep_supported(parse_game(raw_game), text).text == (
-        "The South Bay Red Kites ( 10 - 4 ) defeated the Northam Owls ( 6 - 8 ) 80 - 70 . "
-        "Eve Dunn had 52 points ."
+        "The South Bay Red Kites ( 10 - 4 ) defeated the Northam Owls ( 6 - 8 ) 80 - 70 "
+        "on Monday . Eve Dunn had 52 points ."
+    )
+
+
+def test_each_sides_top_scorer_is_added_before_his_team_mates(raw_game):
+    text = f"{OPENING} Flo Archer had 28 points ."
+    assert keep_supported(parse_game(raw_game), text).text == (
+        f"{OPENING} Eve Dunn scored 52 points to go with 12 rebounds . Flo Archer had 28 points . "
+        "C.J. Brook scored 40 points to go with 7 rebounds ."
     )
