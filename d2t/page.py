@@ -74,7 +74,7 @@ def chart(title: str, lines: Mapping[str, list[tuple[float, float]]]) -> Element
         for (x, y), (epoch, value) in zip(placed, points, strict=True):
             dot = tag("circle", cx=x, cy=y, r=4, class_=name)
             parts.append(pointable(dot, f"{title}, {name}, epoch {epoch:g}: {value:.4g}"))
-    svg = tag("svg", parts, viewBox="0 0 300 160", role="group", aria_label=title)
+    svg = tag("svg", parts, viewBox="-30 0 330 160", role="group", aria_label=title)
     return tag("figure", tag("figcaption", title), svg)
 
 

@@ -32,8 +32,11 @@ def graph(game: Game, n: int, layer: GatedGAT, inputs: tuple[Tensor, ...], gate:
     for i, entity in enumerate(game.entities):
         (x, y), neighbours = places[i], edges[0, i].nonzero().flatten().tolist()
         for j in (j for j in neighbours if j > i):
-            ends = {"x1": x, "y1": y, "x2": places[j][0], "y2": places[j][1]}
-            lines.append(tag("line", id=f"edge-{n}-{i}-{j}", class_="edge", **ends))
+            # Edges bow towards the team, or those between team-mates would overlap.
+            (far_x, far_y), team_x = places[j], places[not entity.home][0]
+            bend = (x + far_x + team_x) / 3, (y + far_y) / 2
+            curve = f"M{x:.0f} {y:.0f}Q{bend[0]:.0f} {bend[1]:.0f} {far_x:.0f} {far_y:.0f}"
+            lines.append(tag("path", id=f"edge-{n}-{i}-{j}", class_="edge", d=curve))
         top = sorted(neighbours, key=lambda j: -alpha[i][j])[:3]
         heard = ", ".join(f"{game.entities[j].name} {alpha[i][j]:.2f}" for j in top)
         note = f"Layer {n + 1}, {entity.name}: mean gate {kept[i]:.2f}. Attends most to {heard}."

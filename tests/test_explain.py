@@ -54,7 +54,7 @@ def test_the_table_page(browser, tmp_path):
     script("eval.py", "explain", *flags, cwd=tmp_path)
     browser.open(tmp_path / "page.html")
     brightest = """[...document.querySelectorAll('[id^=cell]')].filter(
-        cell => cell.style.getPropertyValue('--light') > 0.5).map(cell => cell.textContent)"""
+        cell => getComputedStyle(cell).getPropertyValue('--light') > 0.5).map(c => c.textContent)"""
     note = "document.getElementById('note').textContent"
 
     browser.point("#summary .copied.true")
