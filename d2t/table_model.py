@@ -69,9 +69,8 @@ class TableModel(nn.Module):
         if self.planner is not None:
             items, exists = self.planner.items(batch, encoded)
             if taught:
-                plan, terms["plan"] = self.planner.teach(
-                    items, exists, first.where(copied, math.inf)
-                )
+                when = first.where(copied, math.inf)
+                plan, terms["plan"] = self.planner.teach(items, exists, when)
             else:
                 plan = self.planner.predict(items, exists, self.config.min_plan)
             encoded, planned = self.planner.read(encoded, items, plan)
@@ -88,17 +87,12 @@ class TableModel(nn.Module):
             log_odds = self.selector(encoded)
             p = log_odds.detach().sigmoid() * batch.numeric
             chosen = copied.view_as(p) if taught else choose(p, batch, self.vocab, config.threshold)
-            memory, length = (
-                memory._replace(chosen=chosen & batch.numeric),
-                fitting_length(p, length),
-            )
+            memory = memory._replace(chosen=chosen & batch.numeric)
+            length = fitting_length(p, length)
             terms["selection"] = selection_loss(log_odds, memory.chosen, batch.numeric)
-        length = (
-            length.round().long()
-            if config.min_length is None
-            else memory.length + config.min_length
-        )
-        return memory._replace(length=length), state, terms
+        if config.min_length is not None:
+            length = torch.full_like(length, config.min_length)
+        return memory._replace(length=length.round().long()), state, terms
 
     def text_terms(self, batch: Example, encoded: Encoded) -> Terms:
         memory, state, terms = self.start(batch, encoded, taught=True)

@@ -130,6 +130,7 @@ def owners_are_clear(
         min(a.rows + b.rows) > 1 and tokens[a.end : b.start] == ["and"]
         for a, b in pairwise(sentence.mentions)
     )
+    places = (m for m in sentence.mentions if tokens[m.start - 1] == "in")
     doubts = [
         any(player.name not in owners for player in players),  # named, but given no number
         players and players != everyone and len({e.home for e in everyone}) > 1,  # the other team's
@@ -137,9 +138,7 @@ def owners_are_clear(
         not versus and any(rivals),  # in whose favour was 30 - 20?
         len(sentence.mentions) > len(named),  # "the Heat held the Heat to"
         any(joined),  # is "off the bench" said of both?
-        any(
-            tokens[m.start - 1] == "in" and m.rows != [0] for m in sentence.mentions
-        ),  # "in Boston"
+        any(m.rows != [0] for m in places),  # "in Boston" says where the game was played
     ]
     return not any(doubts)
 
@@ -152,11 +151,8 @@ class Verdict(NamedTuple):
 
 def verdicts(game: Game, text: str) -> Iterator[Verdict]:
     """One for each sentence of a tokenised text."""
-    tokens, found, said = (
-        text.split(),
-        check_summary(game, text, lenient=False),
-        set[tuple[str | None, str]](),
-    )
+    tokens, found = text.split(), check_summary(game, text, lenient=False)
+    said: set[tuple[str | None, str]] = set()
     for sentence in read_sentences(game, tokens):
         claims = [claim for claim in found if claim.start in sentence.span]
         facts = {(claim.entity, claim.type) for claim in claims}

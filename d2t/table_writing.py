@@ -11,7 +11,6 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from d2t.attention import NEVER
 from d2t.batching import collate
 from d2t.files import UserError
 from d2t.hardware import device_of
@@ -78,13 +77,14 @@ def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> l
             phrasing = history.masked_fill(history >= len(vocab.words), UNK)
             penalise_repeats(log_probs, phrasing, 2, config.phrase_cost)
 
-        log_probs[..., END].masked_fill_(left > 0, NEVER)
+        unfinished = left > 0
+        if config.copy_rules and vocab.words["."] != UNK:  # some training texts stop mid-sentence
+            unfinished = unfinished | (history[..., -1] != vocab.words["."])
+        log_probs[..., END].masked_fill_(unfinished, -math.inf)
         barred = (memory.copy_word == PAD).unsqueeze(1)  # "N/A", or 57 spelled out
         if config.copy_rules and told is not None:
             broken = broken_rules(memory, told, attended.log_attention)
             barred = barred | broken.repeat_interleave(vocab.forms, dim=-1)
-            if vocab.words["."] != UNK:  # some training texts stop in mid-sentence; ours may not
-                log_probs[..., END].masked_fill_(history[..., -1] != vocab.words["."], NEVER)
         log_probs[..., len(vocab.words) :].masked_fill_(barred, -math.inf)
         return log_probs, state._replace(output=attended.output)
 
@@ -143,9 +143,8 @@ def write_supported(
     # One undeserved "game - high" would cost a player his whole line. So where several true
     # numbers were lost, try again without such words, and take whichever text says more.
     again = [i for i, first in enumerate(kept) if first.lost >= 3]
-    for i, text in zip(
-        again, write(model, [games[i] for i in again], precision, plain), strict=True
-    ):
+    texts = write(model, [games[i] for i in again], precision, plain)
+    for i, text in zip(again, texts, strict=True):
         kept[i] = max(kept[i], keep_supported(games[i], text), key=lambda result: result.claims)
     if bare := sum(not result.claims for result in kept):
         log.warning("in %d of these, nothing said of a player was confirmed; try --raw", bare)

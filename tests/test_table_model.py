@@ -280,6 +280,12 @@ def test_padding_and_batch_mates_change_nothing(config):
     assert search(model, collate(games)) == [search(model, collate([game]))[0] for game in games]
 
 
+@both_presets
+def test_a_limit_below_the_least_length_cuts_the_text_there(config):
+    model, examples = build(replace(config, min_length=50, max_length=7))
+    assert list(map(len, search(model, collate(examples["valid"])))) == [7] * 4
+
+
 def test_hidden_names_make_a_stranger_like_anyone_else():
     model, _ = build(replace(CONFIGS["small"], **SHORT))
     game = small_splits()["valid"][0]
