@@ -52,7 +52,9 @@ class Run:
             for leftover in out.glob(f".*.{'[0-9a-f]' * 32}.part"):
                 leftover.unlink()
             if [path.name for path in out.glob("*")] == ["vocab.json"]:
-                (out / "vocab.json").unlink()
+                content = (out / "vocab.json").read_bytes().strip()
+                if content in (b"", b"{}") or b'"mean_length"' in content:  # so it is one of ours
+                    (out / "vocab.json").unlink()
         if not resuming and out.exists() and any(out.iterdir()):
             raise UserError(f"{out}: already in use; choose another --out, or --resume a run in it")
         return cls(out, resuming)

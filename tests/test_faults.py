@@ -17,6 +17,7 @@ from d2t import distributed, training
 from d2t.batching import collate
 from d2t.cache import cached
 from d2t.descent import update
+from d2t.files import UserError
 from d2t.runs import Run
 
 FLAGS = "--width 10 --epochs 3 --batch-size 4 --min-length 1 --max-length 3 --device cpu".split()
@@ -65,6 +66,9 @@ def test_a_run_killed_before_its_config_was_written_resumes(tmp_path):
     (tmp_path / "vocab.json").touch()
     (tmp_path / f".vocab.json.{'a' * 32}.part").touch()
     assert not Run.choose(tmp_path, "table", resume=True).resuming and not list(tmp_path.iterdir())
+    (tmp_path / "vocab.json").write_text('{"the": 0}')  # but someone else's file is left alone
+    with pytest.raises(UserError, match="already in use"):
+        Run.choose(tmp_path, "table", resume=True)
 
 
 def test_two_commands_can_build_one_cache_entry_at_once(tmp_path, monkeypatch):
