@@ -54,6 +54,7 @@ class Decoder(nn.Module):
         self.record_in = nn.Linear(2 * width, width) if config.feed == "record" else None
         self.told_in = nn.Linear(3 * vocab.width, width) if config.coverage else None
         self.pending_in = nn.Linear(3 * vocab.width, width) if config.selection else None
+        self.remembers = config.coverage or config.selection  # what it has copied: see `recall`
         self.countdown = Countdown(width) if config.countdown else None
         if self.countdown is not None:
             nn.init.zeros_(self.countdown.weight)
@@ -113,7 +114,8 @@ class Decoder(nn.Module):
         """The LSTM's input after each previous action, with `left` to go.  (B, Q) -> (B, Q, D)"""
         copied = previous >= self.words
         word = memory.copy_word.gather(1, (previous - self.words).clamp(min=0))
-        x = self.embed(torch.where(copied, word, previous)) * self.embed_scale + memory.style
+        x = self.embed(torch.where(copied, word, previous)) * self.embed_scale
+        x = x + memory.style  # Extension: zero without `table_calendar`
         if self.record_in is not None:
             # Extension: input feeding tells the LSTM where it last looked, but makes each step
             # wait for the one before. The record just copied tells it as much, and in training
@@ -129,7 +131,7 @@ class Decoder(nn.Module):
             x = x + self.told_in(column_counts(told.cells, told.row).to(x.dtype))
         if self.pending_in is not None and told is not None:  # and which are still to be.
             x = x + self.pending_in(column_counts(told.pending(memory), told.row).to(x.dtype))
-        if self.countdown is not None:
+        if self.countdown is not None:  # Extension: see `countdown`
             x = x + self.countdown(left)
         return self.dropout(x)
 
@@ -166,8 +168,7 @@ class Decoder(nn.Module):
         left: the countdown at each step, if it is not the true one.
         """
         previous = F.pad(actions[:, :-1], (1, 0), value=START)  # (B, T)
-        remember = self.config.coverage or self.config.selection
-        told = self.recall(memory, previous[:, None], slice(None)) if remember else None
+        told = self.recall(memory, previous[:, None], slice(None)) if self.remembers else None
         left = tokens_left(actions) if left is None else left
         if self.countdown is not None and self.training:
             # An exact count would teach it to stop dead, in the middle of a sentence if need be.

@@ -101,6 +101,7 @@ def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
     """
     if model is None or not (model.nr or model.ir):
         return {}
+    ways = ("", "_forced", "_original") if model.config.model == "separate" else ("", "_forced")
     orders: dict[str, list[tuple[list[float], list[float]]]] = defaultdict(list)
 
     def note(name: str, keys: Tensor, mask: Tensor, predicted: Tensor) -> None:
@@ -120,8 +121,9 @@ def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
             for sets in groups[task]:
                 if pointer is not None and len(sets.game):
                     items, keys, mask = sort_sets(sets.items, sets.keys, sets.mask)
-                    as_given = sets.keys.gather(1, (~sets.mask).argsort(dim=1, stable=True))
-                    note(f"{task}_original", keys, mask, as_given)
+                    if "_original" in ways:
+                        as_given = sets.keys.gather(1, (~sets.mask).argsort(dim=1, stable=True))
+                        note(f"{task}_original", keys, mask, as_given)
                     # argmax breaks ties to the left, which in a sorted set is the answer. Flipped,
                     # a pointer that cannot tell two items apart gets no credit.
                     last = items.shape[1] - 1
@@ -131,7 +133,6 @@ def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
                     note(f"{task}_forced", keys, mask, keys.gather(1, forced))
 
     scores: Scores = {}
-    ways = ("", "_forced", "_original") if model.config.model == "separate" else ("", "_forced")
     for name in (task + way for task in tasks if tasks[task] for way in ways):
         scores[f"{name}_accuracy"], scores[f"{name}_dld"] = order_scores(orders[name])
     return scores

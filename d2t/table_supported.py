@@ -1,4 +1,4 @@
-"""Keeping a summary to what its box score supports: what `eval.py generate` prints by default.
+"""Judging whether a box score supports each sentence of a summary, for `table_mending`.
 
 Extension: sports writers mention next games, streaks and injuries, so a model that has learned
 from them does too, and can only make those up. No list could name all that may be invented, so
@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 from d2t.table_check import Claim, check_summary
 from d2t.table_claims import AHEAD, own_units
-from d2t.table_games import MISSING, WEEKDAYS, Entity, Game
+from d2t.table_games import MISSING, Entity, Game
 from d2t.table_mentions import Sentence, read_sentences
-from d2t.table_template import result_sentence, scorer_sentence, top_scorers
 
 # Words that claim nothing, or nothing that the fact checker does not read.
 NEUTRAL = frozenset(
@@ -41,6 +40,7 @@ PHRASES = re.compile(
     r"|dish\w+ out|came(?= off)|as a team|(?:was|were)(?= led| the top))(?= )"
 )
 STATISTICS = frozenset("points rebounds boards assists steals blocks turnovers minutes".split())
+TAKE_UP = ("put", "followed", "finished")
 PLACES = frozenset("field floor line range deep arc pointer pointers throw throws".split())
 
 
@@ -58,6 +58,7 @@ def judgements_hold(game: Game, tokens: list[str], sentence: Sentence, claims: l
     if JUDGING.intersection(PHRASES.sub("", text).split()):
         return False
     players = [(m.start, game.entities[m.rows[0]]) for m in sentence.mentions if m.rows[0] > 1]
+    praised: set[tuple[str, str]] = set()
 
     def best(player: Entity, column: str, whole_game: bool = False) -> bool:
         rivals = (p for p in game.players if whole_game or p.home == player.home)
@@ -74,6 +75,9 @@ def judgements_hold(game: Game, tokens: list[str], sentence: Sentence, claims: l
         if not phrase.lastgroup or not whom:
             return not phrase.lastgroup and not (players and phrase[0] == "as a team")
         player = whom[0]
+        if (player.name, phrase.lastgroup) in praised:  # "came off the bench ... off the bench"
+            return False
+        praised.add((player.name, phrase.lastgroup))
         if phrase["leader"]:
             following = [c for c in claims if c.start > at and c.entity == player.name][:1]
             return all(best(player, column) for column in ["PTS", *map(column_of, following)])
@@ -106,14 +110,27 @@ def words_are_plain(game: Game, tokens: list[str], sentence: Sentence, claims: l
     )
     if any(hyphenated) and "double" not in {tokens[i] for i in rest}:
         return False  # "had a 16 - point", with no noun to follow
-    if any(tokens[c.start - 1] == "a" and tokens[c.end] in STATISTICS for c in claims):
-        return False  # "scored a 23 points"
+    for claim in claims:
+        article, noun = tokens[claim.start - 1] == "a", tokens[claim.end]
+        if noun in STATISTICS | {"percent"} and (article or (claim.value == 1 and noun[-1] == "s")):
+            return False  # "scored a 23 points", "one rebounds"
     shots, shooting = {claim.end for claim in claims if re.search("-F[GT]", claim.type)}, False
     for i in sentence.span:
         shooting = (shooting or i in shots) and tokens[i] not in ("and", ",", "while")
         if (tokens[i] in STATISTICS and i not in counted) or (tokens[i] in PLACES and not shooting):
             return False
     return True
+
+
+def clauses_have_claims(
+    game: Game, tokens: list[str], sentence: Sentence, claims: list[Claim]
+) -> bool:
+    """Kept from the words it wants, the decoder pads: ", while the Owls finished in scoring"."""
+    span = sentence.span
+    starts = [i for i in span if tokens[i] == "while" or tokens[i : i + 3] == [",", "and", "the"]]
+    clauses = pairwise([span.start, *starts, span.stop])
+    stranded = (tokens[i] == "up" and tokens[i - 1] not in TAKE_UP for i in span)  # "made up for"
+    return not any(stranded) and all(any(a <= c.start < b for c in claims) for a, b in clauses)
 
 
 def owners_are_clear(
@@ -158,40 +175,8 @@ def verdicts(game: Game, text: str) -> Iterator[Verdict]:
         facts = {(claim.entity, claim.type) for claim in claims}
         whole = tokens[sentence.span[-1]] == "." and len(facts) == len(claims)
         true = bool(claims) and all(claim.correct for claim in claims)
-        rules = words_are_plain, owners_are_clear, judgements_hold
+        rules = words_are_plain, clauses_have_claims, owners_are_clear, judgements_hold
         good = whole and true and not facts & said
         good = good and all(rule(game, tokens, sentence, claims) for rule in rules)
         said |= facts if good else set()
         yield Verdict(" ".join(tokens[i] for i in sentence.span), good, claims)
-
-
-class Kept(NamedTuple):
-    claims: int  # about players, in the sentences that passed
-    lost: int  # true ones that went with the others
-    text: str
-
-
-def about_players(judged: list[Verdict]) -> int:
-    return sum(bool(c.correct) and "PLAYER" in c.type for line in judged for c in line.claims)
-
-
-def keep_supported(game: Game, text: str) -> Kept:
-    """The sentences that pass, and the template's for whatever a summary cannot do without."""
-    judged = list(verdicts(game, text))
-    before = about_players(judged)
-    # Dropping a sentence can change whom the next one's "he" means, so what is left is read again.
-    while not all(line.good for line in judged):
-        judged = list(verdicts(game, " ".join(line.text for line in judged if line.good)))
-    kept = about_players(judged)
-
-    for team in game.teams:  # each side's top scorer, just before the first of his team-mates
-        side = top_scorers([player for player in game.players if player.home == team.home])
-        names = {player.name for player in side}
-        about = [names.intersection(claim.entity for claim in line.claims) for line in judged]
-        if side and not any(side[0].name in found for found in about):
-            place = next((i for i, found in enumerate(about) if found), len(judged))
-            judged.insert(place, Verdict(scorer_sentence(side[0]), True, []))
-    if not any(claim.type == "TEAM-RESULT" for line in judged for claim in line.claims):
-        day = f"on {WEEKDAYS[game.day.weekday()]} ." if game.day else "."
-        judged.insert(0, Verdict(result_sentence(game).removesuffix(".") + day, True, []))
-    return Kept(kept, before - kept, " ".join(line.text for line in judged))

@@ -19,9 +19,10 @@ from d2t.table_attention import Memory, Told
 from d2t.table_data import HIDDEN, Example, with_derived
 from d2t.table_decoder import State
 from d2t.table_games import Game
+from d2t.table_mending import mend
 from d2t.table_mentions import number_at
 from d2t.table_model import TableModel
-from d2t.table_supported import JUDGING, RESULTS, keep_supported, plain_words
+from d2t.table_supported import JUDGING, RESULTS, plain_words
 from d2t.table_template import template
 from d2t.vocab import END, PAD, START, UNK
 
@@ -61,7 +62,7 @@ def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> l
     unwritable = torch.tensor(banned, device=batch.table.device)
 
     def step(memory: Memory, state: State, history: Tensor) -> tuple[Tensor, State]:
-        remember = config.coverage or config.selection or config.copy_rules
+        remember = decoder.remembers or config.copy_rules
         told = decoder.recall(memory, history, slice(-1, None)) if remember else None
         left = (memory.length + 1 - history.shape[-1]).expand(history.shape[:2])
         d, state = advance(decoder.read(memory, history[..., -1], told, left), state)
@@ -137,15 +138,9 @@ def write(
 def write_supported(
     model: TableModel | None, games: list[Game], precision: str = "fp32"
 ) -> list[str]:
-    """The same, but saying only what each box score supports: see `table_supported`."""
-    plain = RESULTS.union(*map(plain_words, games))
-    kept = list(map(keep_supported, games, write(model, games, precision, plain | JUDGING)))
-    # One undeserved "game - high" would cost a player his whole line. So where several true
-    # numbers were lost, try again without such words, and take whichever text says more.
-    again = [i for i, first in enumerate(kept) if first.lost >= 3]
-    texts = write(model, [games[i] for i in again], precision, plain)
-    for i, text in zip(again, texts, strict=True):
-        kept[i] = max(kept[i], keep_supported(games[i], text), key=lambda result: result.claims)
-    if bare := sum(not result.claims for result in kept):
+    """The same, but saying only what each box score supports: see `table_mending`."""
+    allowed = (RESULTS | JUDGING).union(*map(plain_words, games))
+    mended = list(map(mend, games, write(model, games, precision, allowed)))
+    if bare := sum(not result.confirmed for result in mended):
         log.warning("in %d of these, nothing said of a player was confirmed; try --raw", bare)
-    return [result.text for result in kept]
+    return [result.text for result in mended]

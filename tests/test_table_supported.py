@@ -1,9 +1,13 @@
 """What `generate` lets through. The game is `raw_game`: the Red Kites won 80-70, on a Monday."""
 
+import random
+
 import pytest
+from conftest import toy_games
 
 from d2t.table_games import parse_game
-from d2t.table_supported import keep_supported
+from d2t.table_mending import mend
+from d2t.table_supported import verdicts
 
 OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
 
@@ -11,7 +15,7 @@ OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
 @pytest.fixture
 def no_top_scorers(monkeypatch):
     """Leave out the sentences that would be added for them."""
-    monkeypatch.setattr("d2t.table_supported.top_scorers", lambda players: [])
+    monkeypatch.setattr("d2t.table_mending.top_scorers", lambda players: [])
 
 
 @pytest.mark.parametrize(
@@ -28,7 +32,7 @@ def no_top_scorers(monkeypatch):
 )
 def test_a_supported_sentence_stays(raw_game, no_top_scorers, sentence):
     text = f"{OPENING} {sentence}"
-    assert keep_supported(parse_game(raw_game), text).text == text
+    assert mend(parse_game(raw_game), text).text == text
 
 
 @pytest.mark.parametrize(
@@ -67,22 +71,67 @@ def test_a_supported_sentence_stays(raw_game, no_top_scorers, sentence):
         "Eve Dunn had over 52 points .",
         "Eve Dunn and Flo Archer scored 52 and 28 points off the bench .",
         "The Owls shot 58 percent from the field and three - point range .",
+        "The Owls shot a 58 percent from the field .",
+        "C.J. Brook had 40 points and one assists .",
+        "The Owls shot 58 percent from the field , while the Red Kites finished in scoring .",
+        "The Owls shot 58 percent from the field , and the Red Kites also scored .",
+        "Eve Dunn ( 52 points ) also made up for the Red Kites .",
+        "Flo Archer came off the bench and scored 28 points off the bench .",
     ],
 )
-def test_any_other_goes(raw_game, no_top_scorers, sentence):
-    assert keep_supported(parse_game(raw_game), f"{OPENING} {sentence}").text == OPENING
+def test_any_other_goes(raw_game, sentence):
+    judged = verdicts(parse_game(raw_game), f"{OPENING} {sentence}")
+    assert [line.good for line in judged] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("written", "mended"),
+    [
+        ("The Owls will host the Bulls on Friday .", ""),
+        ("Eve Dunn scored 51 points .", ""),
+        ("Eve Dunn is averaging 52 points .", ""),
+        ("Dunn scored 52 points .", "Eve Dunn scored 52 points ."),
+        ("Archer scored 28 points .", ""),  # there are two
+        (
+            "C.J. Brook had a game - high 40 points , 7 rebounds , 1 assists and 9 steals .",
+            "C.J. Brook finished with 40 points , seven rebounds and one assist .",
+        ),
+        (
+            "Eve Dunn led the bench with 52 points ( 20 - 31 FG ) , and Flo Archer had 9 assists .",
+            "Eve Dunn finished with 52 points on 20 - of - 31 shooting . "
+            "Flo Archer had nine assists .",
+        ),
+        (
+            "Eve Dunn had a huge 52 points and 12 rebounds . Eve Dunn scored 52 points .",
+            "Eve Dunn finished with 12 rebounds . Eve Dunn scored 52 points .",
+        ),
+    ],
+)
+def test_what_was_true_in_it_is_told_plainly(raw_game, no_top_scorers, written, mended):
+    assert mend(parse_game(raw_game), f"{OPENING} {written}").text == f"{OPENING} {mended}".strip()
+
+
+def test_whatever_is_written_the_result_is_supported():
+    rng = random.Random(0)
+    games = [parse_game(raw) for raw in toy_games(40)]
+    for game in games:
+        other = rng.choice(games).summary
+        tokens = [rng.choice(other) if rng.random() < 0.05 else token for token in game.summary]
+        judged = list(verdicts(game, mend(game, " ".join(tokens)).text))
+        assert len(judged) >= 3
+        assert [line.text for line in judged if not line.good] == []
 
 
 def test_he_goes_with_the_sentence_that_named_him(raw_game, no_top_scorers):
     kept = f"{OPENING} C.J. Brook had 40 points ."
     text = f"{kept} Eve Dunn had 50 points . He added 12 rebounds ."
-    assert keep_supported(parse_game(raw_game), text) == (1, 1, kept)
+    assert mend(parse_game(raw_game), text) == (kept, True)
 
 
 def test_he_cannot_change_sides(raw_game, no_top_scorers):
     kept = f"{OPENING} Eve Dunn had 52 points ."
     text = f"{kept} He added 12 rebounds for the Owls ."
-    assert keep_supported(parse_game(raw_game), text).text == kept
+    assert mend(parse_game(raw_game), text).text == f"{kept} Eve Dunn finished with 12 rebounds ."
 
 
 @pytest.mark.parametrize(
@@ -91,7 +140,7 @@ def test_he_cannot_change_sides(raw_game, no_top_scorers):
 )
 def test_a_summary_always_says_who_won(raw_game, no_top_scorers, result):
     text = f"The {result} 80 - 70 . Eve Dunn had 52 points ."
-    assert keep_supported(parse_game(raw_game), text).text == (
+    assert mend(parse_game(raw_game), text).text == (
         "The South Bay Red Kites ( 10 - 4 ) defeated the Northam Owls ( 6 - 8 ) 80 - 70 "
         "on Monday . Eve Dunn had 52 points ."
     )
@@ -99,7 +148,7 @@ def test_a_summary_always_says_who_won(raw_game, no_top_scorers, result):
 
 def test_each_sides_top_scorer_is_added_before_his_team_mates(raw_game):
     text = f"{OPENING} Flo Archer had 28 points ."
-    assert keep_supported(parse_game(raw_game), text).text == (
-        f"{OPENING} Eve Dunn scored 52 points to go with 12 rebounds . Flo Archer had 28 points . "
-        "C.J. Brook scored 40 points to go with 7 rebounds ."
+    assert mend(parse_game(raw_game), text).text == (
+        f"{OPENING} Eve Dunn had 52 points , 12 rebounds and two assists . Flo Archer had 28 "
+        "points . C.J. Brook had 40 points , seven rebounds and one assist ."
     )
