@@ -22,8 +22,7 @@ FACTS = "rg_count rg_precision cs_f1 co bleu_4"
 SHORT = "--width 128 --epochs 2"
 # Off for the paper's tables: each extension that hands the model what the paper's parts are
 # meant to work out, namely how large a number is, whose it is, and what to say next.
-LI = f"{SHORT} --no-number-size --no-hide-names --no-coverage --no-selection --no-countdown"
-LI += " --no-calendar"
+LI = f"{SHORT} --no-number-size --no-hide-names --no-coverage --no-selection --no-calendar"
 NO_NR, NO_IR = "--nr-weight 0", "--ir-weight 0"
 BARE = f"{NO_NR} {NO_IR}"
 HENC = Row("HEnc", BARE, "34.37 90.03 44.34 23.64 17.31", seeds=3)
@@ -73,7 +72,8 @@ TABLES = {
         WITH_BOTH._replace(name="+ D-NR & A-IR"),
         Row("+ D-NR & D-IR", D_IR, "32.47 91.05 46.08 24.97 18.01"),
     ]),
-    "extensions": Table("train_table.py", SHORT, f"{FACTS} wrong_weekday repeats", [
+    "extensions": Table("train_table.py", f"{SHORT} --countdown", f"{FACTS} wrong_weekday "
+                        "repeats", [
         Row("all on", "", seeds=3),
         *(Row(f"--no-{name}", f"--no-{name}") for name in SWITCHES.split()),
         Row("--feed attention", "--feed attention"),

@@ -20,10 +20,13 @@ from d2t.table_toy import toy_game
 
 ROOT = Path(__file__).parent.parent
 NARROW = {"width": 10, "feature_width": 3, "score_width": 4, "pointer_width": 6, "dropout": 0.0}
-# The paper's model and the default one, shrunk. Between them every switch is both on and off.
+# The paper's model, and the default one with a countdown, shrunk. Between them every switch is
+# both on and off.
 CONFIGS = {
     "paper": replace(PAPER, **NARROW, init_range=0.5, precision="fp32"),
-    "small": replace(SMALL, **NARROW, min_count=1, ranked_games=0, precision="fp32"),
+    "small": replace(
+        SMALL, **NARROW, countdown=True, min_count=1, ranked_games=0, precision="fp32"
+    ),
 }
 
 
