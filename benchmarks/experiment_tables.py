@@ -93,5 +93,6 @@ TABLES = {
         Row("DeVTI, S-E", "--labels S-E", "39.50 6.01 6.99 31.32 25.10 21.30 12.41 11.02"),
         Row("DeVTI, ER", "--labels ER", "38.01 8.93 6.56 39.03 19.43 17.93 14.90 10.30"),
         Row("DeVTI, S-ER", "", "41.70 11.11 6.69 39.86 23.59 20.43 15.09 12.33", seeds=3),
+        Row("DeVTI, z alone", "--news-layers 0"),
     ]),
 }  # fmt: skip
