@@ -9,15 +9,13 @@ explain    write an HTML page that shows a model at work on one example
 # Each command imports what it needs when it runs: torch takes seconds, and neither the text
 # metrics nor the fact checker use it.
 
-import json
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from d2t import cli, page, report_config, table_config
+from d2t import check_report, cli, page, report_config, table_config
 from d2t.config import add_flags, flag
 from d2t.download import data_folder
 from d2t.files import (
@@ -118,19 +116,7 @@ def generate(args: Namespace) -> None:
 
 
 def check(args: Namespace) -> None:
-    from d2t.table_check import annotate, check_summary
-    from d2t.table_games import read_games
-
-    games = read_games(args.input, args.encoding)
-    if len(games) == 1:  # one game's summary may be typed in paragraphs
-        texts = ["\n".join(read_lines(args.hyp, args.encoding)).strip()]
-    else:
-        texts = read_texts(args.hyp, len(games), f"games in {args.input}", args.encoding)
-    claims = list(map(check_summary, games, texts))
-    if args.json:
-        print(json.dumps([[asdict(claim) for claim in found] for found in claims]))
-    else:
-        print(*map(annotate, texts, claims), sep="\n\n")
+    check_report.check(args)
 
 
 def explain(args: Namespace) -> None:
@@ -189,9 +175,7 @@ def main() -> None:
     add_decoding(sub)
 
     sub = command(check, "Show each claim of each summary beside the box score's value.")
-    sub.add_argument("--input", type=Path, metavar="FILE", required=True, help="games, as JSON")
-    sub.add_argument("--hyp", type=Path, metavar="FILE", required=True, help="one summary a line")
-    sub.add_argument("--json", action="store_true", help="print a list of claims for each summary")
+    check_report.add_arguments(sub)
 
     sub = command(explain, "Show a model at work on one example, in a self-contained HTML page.")
     sub.add_argument("--run", type=Path, required=True, help="a run folder")

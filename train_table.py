@@ -22,7 +22,7 @@ def main() -> None:
     from d2t.runs import Run
     from d2t.table_data import prepare
     from d2t.table_model import TASK, TableModel
-    from d2t.table_scores import ranking_scores
+    from d2t.table_ranking_scores import ranking_scores
     from d2t.table_splits import open_splits
     from d2t.table_template import headline
     from d2t.table_writing import write

@@ -10,8 +10,8 @@ work on the patterns with the validation summaries, whose rates are printed too.
 import csv
 from collections import Counter, defaultdict
 
+from d2t.check_judges import check_summary
 from d2t.download import data_folder
-from d2t.table_check import check_summary
 from d2t.table_splits import open_splits
 
 

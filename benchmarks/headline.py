@@ -12,15 +12,15 @@ from pathlib import Path
 from statistics import mean, stdev
 
 from d2t import cli
+from d2t.check_judges import check_summary
+from d2t.check_mentions import find_mentions
 from d2t.download import data_folder
 from d2t.files import read_lines
 from d2t.hardware import choose_device
 from d2t.prose import sentences
 from d2t.runs import Run
 from d2t.table_audit import is_one_of
-from d2t.table_check import check_summary
 from d2t.table_games import MISSING, NAME_COLUMNS, Game
-from d2t.table_mentions import find_mentions
 from d2t.table_model import load_model
 from d2t.table_scores import summary_scores
 from d2t.table_splits import open_splits

@@ -15,17 +15,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 # A masked score. exp() of it is exactly 0, but unlike -inf it cannot give NaN when all are masked.
-NEVER = -1e9
+MASK_VALUE = -1e9
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     """Softmax over the last axis, among the allowed items. All zeros where none is allowed."""
-    return torch.where(mask, scores, NEVER).softmax(dim=-1) * mask
+    return torch.where(mask, scores, MASK_VALUE).softmax(dim=-1) * mask
 
 
 def masked_log_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     """The log of that softmax, in float32: log-probabilities are summed, and bf16 has 3 digits."""
-    return torch.where(mask, scores.float(), NEVER).log_softmax(dim=-1)
+    return torch.where(mask, scores.float(), MASK_VALUE).log_softmax(dim=-1)
 
 
 def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:

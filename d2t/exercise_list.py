@@ -13,7 +13,7 @@ class Exercise(NamedTuple):
 EXERCISES = {
     "masked-softmax": Exercise(
         1, "attention", "masked_softmax masked_log_softmax",
-        "Give the masked scores the value NEVER before normalising. The mask may be broadcast.",
+        "Set the masked scores to MASK_VALUE before normalising. The mask may be broadcast.",
     ),
     "additive-attention": Exercise(
         1, "attention", "AdditiveScore.forward",

@@ -1,9 +1,12 @@
 """Choosing the device and the floating-point precision."""
 
 import logging
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import torch
+from tqdm import tqdm
 
 from d2t.files import UserError
 
@@ -37,3 +40,27 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
 
 def device_of(model: torch.nn.Module) -> torch.device:
     return next(model.parameters()).device
+
+
+def write_all(
+    model: Any,
+    inputs: list[Any],
+    sizes: list[int],
+    write: Callable[[Any, list[Any]], list[str]],
+    precision: str,
+) -> list[str]:
+    """Call write(model, some inputs) a batch at a time, with a progress bar.
+
+    Batch-mates are within twice each other's size, or one huge input would pad out all the rest.
+    bf16 is faster where the hardware has it, but rounds coarsely enough to tip close choices,
+    and how it rounds depends on the batch.
+    """
+    device, texts = device_of(model.eval()), dict[int, str]()
+    order = sorted(range(len(inputs)), key=sizes.__getitem__)
+    with tqdm(total=len(inputs), desc="writing", unit="text", leave=False, delay=2) as bar:
+        while following := order[len(texts) : len(texts) + (256 if device.type == "cuda" else 32)]:
+            some = [i for i in following if sizes[i] <= 2 * sizes[following[0]]]
+            with autocast(device, precision):
+                texts.update(zip(some, write(model, [inputs[i] for i in some]), strict=True))
+            bar.update(len(some))
+    return [texts[i] for i in range(len(inputs))]

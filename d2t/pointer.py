@@ -11,7 +11,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from d2t.attention import NEVER, AdditiveScore, masked_log_softmax, masked_mean
+from d2t.attention import MASK_VALUE, AdditiveScore, masked_log_softmax, masked_mean
 from d2t.recurrent import lstm_step
 
 
@@ -68,7 +68,7 @@ class PointerNetwork(nn.Module):
         # Departure: the paper does not mention ties. No order among equal keys can be learned,
         # so the probability of every remaining tied item counts.
         right = keys.unsqueeze(2) == keys.unsqueeze(1)  # (S, N, N)
-        log_right = torch.where(right, self(items, mask), NEVER).logsumexp(dim=-1)  # (S, N)
+        log_right = torch.where(right, self(items, mask), MASK_VALUE).logsumexp(dim=-1)  # (S, N)
         return -(log_right * mask).sum(dim=-1)
 
     def predict(
@@ -87,8 +87,8 @@ class PointerNetwork(nn.Module):
             hidden, cell = step(previous, hidden, cell)
             scores = self.score(hidden.unsqueeze(1), items).squeeze(1)  # (S, N)
             if t < hold_last:
-                scores[:, -1] = NEVER / 2  # so it is still taken when nothing else remains
-            choice = torch.where(remaining, scores, NEVER).argmax(dim=-1)  # (S,)
+                scores[:, -1] = MASK_VALUE / 2  # so it is still taken when nothing else remains
+            choice = torch.where(remaining, scores, MASK_VALUE).argmax(dim=-1)  # (S,)
             previous, remaining = items[sets, choice], remaining.scatter(1, choice[:, None], False)
             order.append(choice)
         return torch.stack(order, dim=1)

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from d2t.attention import NEVER
+from d2t.attention import MASK_VALUE
 from d2t.batching import chunks
 from d2t.hardware import device_of
 from d2t.vocab import PAD
@@ -89,7 +89,7 @@ class Classifier(nn.Module):
         offsets = positions[:, None] - pairs.marks[:, None, :]  # (B, T, 2)
         distances = self.distance(offsets.clamp(-FAR, FAR) + FAR).flatten(2)
         features = self.reader(torch.cat([self.word(pairs.words), distances], dim=-1), mask)
-        pooled = features.masked_fill(~mask.unsqueeze(-1), NEVER).max(dim=1).values  # (B, D)
+        pooled = features.masked_fill(~mask.unsqueeze(-1), MASK_VALUE).max(dim=1).values  # (B, D)
         return self.decide(pooled).float().log_softmax(dim=-1)
 
 
@@ -103,7 +103,7 @@ class Ensemble(nn.Module):
     def forward(self, pairs: Marked) -> dict[str, Tensor]:
         """-log sum_{possible labels} p(label): we know only that one of them is meant."""
         log_probs = torch.stack([member(pairs) for member in self.members])  # (2, B, L)
-        return {"loss": -log_probs.masked_fill(~pairs.labels, NEVER).logsumexp(dim=-1).mean()}
+        return {"loss": -log_probs.masked_fill(~pairs.labels, MASK_VALUE).logsumexp(dim=-1).mean()}
 
     @torch.no_grad()
     def predict(self, pairs: Marked) -> list[int]:

@@ -12,7 +12,7 @@ from torch import Tensor
 from d2t.batching import collate, pad, select
 from d2t.bert import Bert
 from d2t.cache import fingerprint
-from d2t.hardware import device_of
+from d2t.hardware import device_of, write_all
 from d2t.phrases import Continuations, Sources, word_counts
 from d2t.recurrent import times
 from d2t.report_baselines import build_model
@@ -23,7 +23,7 @@ from d2t.report_library import GROUPS, Library, bracketed
 from d2t.report_model import ReportModel
 from d2t.report_splits import Pair
 from d2t.runs import Run
-from d2t.search import sample, write_all
+from d2t.search import sample
 
 TASK = "report"
 

@@ -9,43 +9,17 @@ B inputs   K beams   V choices at a step   T tokens so far
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from d2t.batching import select
-from d2t.hardware import autocast, device_of
 from d2t.vocab import END, START
 
 Memory = TypeVar("Memory", bound=tuple[Tensor, ...])
 State = TypeVar("State", bound=tuple[Tensor, ...])
 STUTTER = 12  # the same token twice running costs as much as this many reused pairs
-
-
-def write_all(
-    model: Any,
-    inputs: list[Any],
-    sizes: list[int],
-    write: Callable[[Any, list[Any]], list[str]],
-    precision: str,
-) -> list[str]:
-    """Call write(model, some inputs) a batch at a time, with a progress bar.
-
-    Batch-mates are within twice each other's size, or one huge input would pad out all the rest.
-    bf16 is faster where the hardware has it, but rounds coarsely enough to tip close choices,
-    and how it rounds depends on the batch.
-    """
-    device, texts = device_of(model.eval()), dict[int, str]()
-    order = sorted(range(len(inputs)), key=sizes.__getitem__)
-    with tqdm(total=len(inputs), desc="writing", unit="text", leave=False, delay=2) as bar:
-        while following := order[len(texts) : len(texts) + (256 if device.type == "cuda" else 32)]:
-            some = [i for i in following if sizes[i] <= 2 * sizes[following[0]]]
-            with autocast(device, precision):
-                texts.update(zip(some, write(model, [inputs[i] for i in some]), strict=True))
-            bar.update(len(some))
-    return [texts[i] for i in range(len(inputs))]
 
 
 def penalise_repeats(log_probs: Tensor, history: Tensor, n: int, cost: float = math.inf) -> None:

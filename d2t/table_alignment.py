@@ -14,8 +14,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from d2t.check_mentions import OTHER_GAMES, SPELLED, Sentence
 from d2t.table_games import Game
-from d2t.table_mentions import OTHER_GAMES, SPELLED, Sentence
 
 Cell = tuple[int, str]  # (row, column)
 Context = tuple[str, ...]

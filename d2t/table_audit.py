@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from statistics import mean
 
+from d2t.check_mentions import read_sentences
 from d2t.table_alignment import matches, nearest_first
 from d2t.table_games import Game
-from d2t.table_mentions import read_sentences
 from d2t.table_splits import SPLITS, Splits, identity
 
 

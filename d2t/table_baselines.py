@@ -13,7 +13,7 @@ B games   R rows   C columns   N = R * C cells   P records in a plan   T steps  
 import torch
 from torch import Tensor, nn
 
-from d2t.attention import NEVER, masked_log_softmax, masked_mean
+from d2t.attention import MASK_VALUE, masked_log_softmax, masked_mean
 from d2t.pointer import PointerNetwork
 from d2t.recurrent import both_ways
 from d2t.table_config import TableConfig
@@ -74,7 +74,7 @@ class Planner(nn.Module):
         when: (B, N), the step at which the reference first copies each cell, or infinity.
         """
         # The plan, then the end, then the rest: the order 0, 1, 2, ... that the pointer is taught.
-        order = nn.functional.pad(when, (0, 1), value=-NEVER).argsort(dim=1, stable=True)
+        order = nn.functional.pad(when, (0, 1), value=-MASK_VALUE).argsort(dim=1, stable=True)
         sizes = when.isfinite().sum(dim=1, keepdim=True)  # (B, 1)
         steps, games = int(sizes.max()) + 1, torch.arange(len(items), device=items.device)[:, None]
         log_p = self.pointer(items[games, order], exists[games, order], steps)  # (B, P + 1, N + 1)

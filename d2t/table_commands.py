@@ -13,7 +13,8 @@ from d2t.runs import Run
 from d2t.table_config import DECODING
 from d2t.table_games import read_games
 from d2t.table_model import TASK, TableModel, load_model
-from d2t.table_scores import ranking_scores, summary_scores
+from d2t.table_ranking_scores import ranking_scores
+from d2t.table_scores import summary_scores
 from d2t.table_splits import open_splits
 from d2t.table_template import headline
 from d2t.table_writing import write, write_supported

@@ -25,11 +25,11 @@ from torch import Tensor
 
 from d2t.batching import pack, unpack
 from d2t.cache import cached, fingerprint
+from d2t.check_mentions import SPELLED, read_sentences
 from d2t.files import UserError
 from d2t.table_alignment import Cues, Token, align, plain_numbers
 from d2t.table_config import TableConfig
 from d2t.table_games import MISSING, NAME_COLUMNS, Entity, Game, as_number
-from d2t.table_mentions import SPELLED, read_sentences
 from d2t.table_splits import Splits
 from d2t.vocab import END, PAD, UNK, Vocab
 
@@ -269,7 +269,7 @@ def prepare(splits: Splits, config: TableConfig) -> tuple[TableVocab, dict[str, 
         [
             "table_data",
             "table_alignment",
-            "table_mentions",
+            "check_mentions",
             "table_splits",
             "table_games",
             "prose",

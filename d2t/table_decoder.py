@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from d2t.attention import NEVER, masked_mean
+from d2t.attention import MASK_VALUE, masked_mean
 from d2t.countdown import Countdown, tokens_left
 from d2t.recurrent import lstm_step
 from d2t.table_attention import Attended, DualAttention, Memory, Told
@@ -248,5 +248,5 @@ class Decoder(nn.Module):
         """
         cells = log_attention.gather(-1, self.cell_of(actions).clamp(min=0))  # (B, T, M)
         copied = actions[..., 0] >= self.words
-        log_cells = torch.where(actions != PAD, cells, NEVER)[copied].logsumexp(dim=-1)
+        log_cells = torch.where(actions != PAD, cells, MASK_VALUE)[copied].logsumexp(dim=-1)
         return -log_cells.sum() / len(actions)

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from d2t.batching import collate
+from d2t.check_judges import check_summary, verdict
 from d2t.gat import GatedGAT
 from d2t.hardware import device_of
 from d2t.page import Child, pointable, section, tag
-from d2t.table_check import check_summary, verdict
 from d2t.table_data import Example
 from d2t.table_encoder import Encoded
 from d2t.table_explain_encoder import graph, rankings

@@ -20,11 +20,11 @@ import numpy as np
 import torch
 
 from d2t.cache import cached, fingerprint
+from d2t.check_mentions import read_sentences
 from d2t.config import TrainConfig
 from d2t.relations import Ensemble, Marked
 from d2t.table_facts import Fact, type_of
 from d2t.table_games import Entity, Game
-from d2t.table_mentions import read_sentences
 from d2t.table_splits import Splits
 from d2t.training import fit
 from d2t.vocab import Vocab
@@ -145,7 +145,7 @@ def train_extractor(games: list[Game], device: torch.device) -> dict[str, Any]:
 
 def load_extractor(splits: Splits, device: torch.device) -> Extractor:
     """The extractor of a data set's training split: from the cache, or trained now."""
-    code = ["table_extractor", "relations", "table_mentions", "table_games", "prose"]
+    code = ["table_extractor", "relations", "check_mentions", "table_games", "prose"]
     key = fingerprint([splits.fingerprint("train")], code)
     saved = cached(f"extractor-{key}", lambda: train_extractor(splits["train"], device))
     words = Vocab(saved["words"])

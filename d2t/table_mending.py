@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Set
 from itertools import cycle
 from typing import NamedTuple
 
-from d2t.table_claims import own_units
+from d2t.check_claims import own_units
+from d2t.check_mentions import SPELLED, find_mentions, fold
 from d2t.table_games import WEEKDAYS, Entity, Game
-from d2t.table_mentions import SPELLED, find_mentions, fold
 from d2t.table_supported import Verdict, column_of, verdicts
 from d2t.table_template import fill, result_sentence, top_scorers
 

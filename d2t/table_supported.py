@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from d2t.table_check import Claim, check_summary
-from d2t.table_claims import AHEAD, own_units
+from d2t.check_claims import AHEAD, own_units
+from d2t.check_judges import Claim, check_summary
+from d2t.check_mentions import Sentence, read_sentences
 from d2t.table_games import MISSING, Entity, Game
-from d2t.table_mentions import Sentence, read_sentences
 
 # Words that claim nothing, or nothing that the fact checker does not read.
 NEUTRAL = frozenset(

@@ -9,8 +9,8 @@ import random
 from datetime import date, timedelta
 from typing import Any
 
+from d2t.check_mentions import SPELLED
 from d2t.table_games import WEEKDAYS
-from d2t.table_mentions import SPELLED
 
 SIZES = {"train": 600, "valid": 40, "test": 40}
 TEAMS = [

@@ -12,15 +12,15 @@ import torch
 from torch import Tensor
 
 from d2t.batching import collate
+from d2t.check_mentions import number_at
 from d2t.files import UserError
-from d2t.hardware import device_of
-from d2t.search import beam_search, penalise_repeats, write_all
+from d2t.hardware import device_of, write_all
+from d2t.search import beam_search, penalise_repeats
 from d2t.table_attention import Memory, Told
 from d2t.table_data import HIDDEN, Example, with_derived
 from d2t.table_decoder import State
 from d2t.table_games import Game
 from d2t.table_mending import mend
-from d2t.table_mentions import number_at
 from d2t.table_model import TableModel
 from d2t.table_supported import JUDGING, RESULTS, plain_words
 from d2t.table_template import template

@@ -64,7 +64,7 @@ class KeyValueCache:
 
 class Layer(nn.Module):
     def __init__(
-        self, width: int, heads: int, dropout: float, decoder: bool, pre_norm: bool
+        self, width: int, heads: int, dropout: float, decoder: bool, pre_norm: bool, hidden: int
     ) -> None:
         super().__init__()
         self.decoder, self.pre_norm, self.dropout = decoder, pre_norm, dropout
@@ -74,7 +74,7 @@ class Layer(nn.Module):
         )
         if decoder:
             self.cross, self.cross_out = MultiHeadAttention(width, heads), nn.Linear(width, width)
-        self.expand, self.contract = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.expand, self.contract = nn.Linear(width, hidden), nn.Linear(hidden, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 + decoder))
 
     def add(self, x: Tensor, norm: nn.Module, step: Callable[[Tensor], Tensor]) -> Tensor:
@@ -128,12 +128,13 @@ class Transformer(nn.Module):
 
     def __init__(
         self, width: int, heads: int, layers: int, dropout: float = 0.0, *,
-        decoder: bool = False, pre_norm: bool = False, positions: str = "sinusoid",
+        decoder: bool = False, pre_norm: bool = False, positions: str = "sinusoid", hidden: int = 0,
     ) -> None:  # fmt: skip
         super().__init__()
         self.heads, self.positions = heads, positions
         self.layers = nn.ModuleList(
-            Layer(width, heads, dropout, decoder, pre_norm) for _ in range(layers)
+            Layer(width, heads, dropout, decoder, pre_norm, hidden or 4 * width)
+            for _ in range(layers)
         )
         self.norm = nn.LayerNorm(width) if pre_norm else nn.Identity()
 

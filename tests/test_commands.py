@@ -9,8 +9,8 @@ import sys
 import pytest
 from conftest import ROOT, script, toy_games
 
+from d2t.check_judges import check_summary
 from d2t.runs import FORMAT
-from d2t.table_check import check_summary
 from d2t.table_games import parse_game
 
 

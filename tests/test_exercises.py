@@ -99,7 +99,7 @@ MISTAKES = [  # each round has at most one for an exercise
         ("beam-search", "state, parents)", "state, (parents[0], 0 * parent))", "follow"),
     ],
     [
-        ("masked-softmax", "torch.where(mask, scores, NEVER)", "scores", "some items are masked"),
+        ("masked-softmax", "torch.where(mask, scores, MASK_VALUE)", "scores", "some items"),
         ("dot-product-attention", "masked_softmax(scores, mask)", "scores.softmax(-1)", "some"),
         ("reparameterisation", "self.mean +", "self.mean.detach() +", "the gradient"),
         ("gated-gat", "return gate", "return gait", "NameError at `return gait"),

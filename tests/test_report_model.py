@@ -15,7 +15,6 @@ from d2t.descent import make_optimizer, update
 from d2t.report_baselines import build_model
 from d2t.report_config import PAPER, SMALL
 from d2t.report_data import co_occurrence_graph, prepare
-from d2t.report_figures import blank_figures
 from d2t.report_labels import load_labeller
 from d2t.report_library import Library, bracketed
 from d2t.report_scores import borrowed_share, latent_scores
@@ -240,17 +239,3 @@ def test_borrowed_share_by_hand():
     library = Library([Pair("near", clause), Pair("far", "0123456789" * 3)])
     report = clause + "0123456789" * 2 + clause[:5]
     assert borrowed_share([report], [Pair("near", "")], library, 1) == 50
-
-
-@pytest.mark.parametrize(
-    ("report", "expected"),
-    [
-        ("收入1,200万元，增长3.50%", "收入1,200万元，增长3.50%"),
-        ("目标价２５元，增长13.5%，EPS0.35元", "目标价____元，增长____%，EPS____元"),
-        ("120万元，12000万元", "____万元，____万元"),
-        ("增长三成，约十五亿元，进一步降低成本", "增长____成，约____亿元，进一步降低成本"),
-        ("up 3.5% to 1200. Our target is 52.", "up 3.5% to 1200. Our target is ____."),
-    ],
-)
-def test_figures_that_the_news_lacks_are_blanked(report, expected):
-    assert blank_figures(report, "收入1200万元，增长３.５％") == expected

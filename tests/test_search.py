@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 import torch
 
-from d2t.search import beam_search, penalise_repeats, sample, write_all
+from d2t.search import beam_search, penalise_repeats, sample
 from d2t.vocab import END, START
 
 WORDS = [4, 5, 6]
@@ -100,15 +100,3 @@ def test_a_phrase_cost_stops_stutters():
         return sample(step, lambda _: None, torch.zeros(1, 4), phrase_cost=cost)
 
     assert (greedy(0), greedy(0.25)) == ([[4, 4, 4, 4]], [[4, 5, 4, 5]])
-
-
-def test_one_huge_input_gets_a_batch_to_itself():
-    batches = []
-
-    def write(_, inputs):
-        batches.append(inputs)
-        return [text.upper() for text in inputs]
-
-    inputs = ["bb", "x" * 99, "a"]
-    written = write_all(torch.nn.Linear(1, 1), inputs, list(map(len, inputs)), write, "fp32")
-    assert written == ["BB", "X" * 99, "A"] and batches == [["a", "bb"], ["x" * 99]]

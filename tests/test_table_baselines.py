@@ -13,15 +13,15 @@ from conftest import CONFIGS, assert_same, build, real, small_splits
 from torch import nn
 
 from d2t.batching import collate
+from d2t.check_mentions import number_at
 from d2t.config import with_flags
 from d2t.files import UserError
 from d2t.table_alignment import plain_numbers
 from d2t.table_config import SMALL
 from d2t.table_encoder import ContentGate, among, given_ranks
 from d2t.table_games import parse_game, read_games
-from d2t.table_mentions import number_at
 from d2t.table_ranking import importance_sets, number_sets
-from d2t.table_scores import blunders, ranking_scores
+from d2t.table_ranking_scores import ranking_scores
 from d2t.table_selection import choose, fitting_length
 from d2t.table_template import template
 from d2t.table_writing import search, write
@@ -185,14 +185,3 @@ def test_numbers_are_made_plain_and_never_generated():
     numbers = [model.vocab.words[w] for w in model.vocab.words.tokens if number_at([w], 0)]
     model.decoder.generator.bias.data[numbers] = 99
     assert numbers and not {*numbers} & {*search(model, collate(examples["valid"][:1]))[0]}
-
-
-def test_blunders_by_hand(raw_game):
-    texts = [
-        "The Red Kites defeated the Owls 80 - 70 on Monday .",
-        "The Owls defeated the Red Kites 80 - 70 on Monday . It was fun . It was fun .",
-        "The Red Kites defeated the Owls 81 - 70 on Friday .",
-        "The Red Kites defeated the Owls 80 - 70 on Sunday .",
-    ]
-    expected = {"wrong_winner": 25, "wrong_score": 25, "wrong_weekday": 50, "repeats": 25}
-    assert blunders(texts, [parse_game(raw_game)] * 4) == expected

@@ -8,13 +8,13 @@ from datetime import date
 import pytest
 from conftest import CONFIGS, real, toy_games
 
+from d2t.check_mentions import find_mentions, read_sentences
 from d2t.files import UserError
 from d2t.prose import detokenize, sentences, tokenize
 from d2t.table_alignment import Cues, align
 from d2t.table_audit import audit, points_disagree
 from d2t.table_data import prepare, with_derived
 from d2t.table_games import parse_game, parse_games, read_games
-from d2t.table_mentions import find_mentions, read_sentences
 from d2t.table_splits import SPLITS, Splits, identity, open_splits
 
 

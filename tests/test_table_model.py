@@ -17,7 +17,7 @@ from d2t.table_config import PAPER
 from d2t.table_data import TEAMS
 from d2t.table_encoder import column_ranks, entity_graph
 from d2t.table_ranking import importance_sets, number_sets
-from d2t.table_scores import order_scores, ranking_scores
+from d2t.table_ranking_scores import order_scores, ranking_scores
 from d2t.table_writing import search, write
 from d2t.vocab import END, PAD, START
 

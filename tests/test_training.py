@@ -14,6 +14,7 @@ from d2t.batching import collate, pack, shuffled_batches, unpack
 from d2t.config import TrainConfig
 from d2t.descent import learning_rate
 from d2t.files import UserError
+from d2t.hardware import write_all
 from d2t.runs import Run
 from d2t.training import Position, train
 
@@ -120,3 +121,15 @@ def test_an_epoch_has_every_example_once_and_little_padding():
 def test_packing_loses_nothing():
     examples = build(CONFIG)[1]["train"]
     torch.testing.assert_close(list(unpack(pack(examples))), list(map(tuple, examples)))
+
+
+def test_one_huge_input_gets_a_batch_to_itself():
+    batches = []
+
+    def write(_, inputs):
+        batches.append(inputs)
+        return [text.upper() for text in inputs]
+
+    inputs = ["bb", "x" * 99, "a"]
+    written = write_all(torch.nn.Linear(1, 1), inputs, list(map(len, inputs)), write, "fp32")
+    assert written == ["BB", "X" * 99, "A"] and batches == [["a", "bb"], ["x" * 99]]

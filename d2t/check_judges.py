@@ -6,11 +6,11 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import count
 
+from d2t.check_claims import AHEAD, Owner, Reading, read_claims
+from d2t.check_outline import Unit
 from d2t.prose import scan
-from d2t.table_claims import AHEAD, Owner, Reading, read_claims
 from d2t.table_facts import type_of
 from d2t.table_games import MISSING, Game, as_number
-from d2t.table_outline import Unit
 
 WORD = re.compile(r"\S+")
 

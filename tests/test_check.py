@@ -5,9 +5,10 @@ import random
 import pytest
 from conftest import toy_games
 
+from d2t.check_judges import Claim, annotate, check_summary
 from d2t.prose import detokenize, tokenize
-from d2t.table_check import Claim, annotate, check_summary
 from d2t.table_games import parse_game
+from d2t.table_scores import blunders
 
 OPENING = "The Red Kites won on Monday. "  # one claim, the weekday
 MARKS = {True: "+", False: "-", None: "?"}
@@ -93,3 +94,14 @@ def test_word_salad_never_crashes(raw_game):
     for _ in range(400):
         text = " ".join(rng.choices(words, k=rng.randint(0, 40)))
         assert all(0 <= c.start < c.end <= len(text.split()) for c in check_summary(game, text))
+
+
+def test_blunders_by_hand(raw_game):
+    texts = [
+        "The Red Kites defeated the Owls 80 - 70 on Monday .",
+        "The Owls defeated the Red Kites 80 - 70 on Monday . It was fun . It was fun .",
+        "The Red Kites defeated the Owls 81 - 70 on Friday .",
+        "The Red Kites defeated the Owls 80 - 70 on Sunday .",
+    ]
+    expected = {"wrong_winner": 25, "wrong_score": 25, "wrong_weekday": 50, "repeats": 25}
+    assert blunders(texts, [parse_game(raw_game)] * 4) == expected

@@ -11,9 +11,9 @@ from bisect import bisect_right
 from functools import cache
 from typing import NamedTuple
 
+from d2t.check_mentions import Sentence
+from d2t.check_patterns import CLAUSE, DEEDS, JUST_ONE, PERIODS, TEAM_NAMES
 from d2t.table_games import Game
-from d2t.table_mentions import Sentence
-from d2t.table_patterns import CLAUSE, DEEDS, JUST_ONE, PERIODS, TEAM_NAMES
 
 ANY_PERIOD = "|".join(PERIODS)
 compiled = cache(re.compile)  # far quicker than the cache inside `re`

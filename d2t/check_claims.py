@@ -1,10 +1,10 @@
 """Reading the claims of a game summary: who is said to have done what, and in which game.
 
 Extension: the benchmark's extractor needs training, skips "he", and knows only numbers. This
-reader uses patterns instead (`table_patterns`), so it works on any text at once, and each
+reader uses patterns instead (`check_patterns`), so it works on any text at once, and each
 verdict can be traced to a rule. Where a sentence leaves doubt, it says so rather than guess.
 
-Nothing here looks at the table's numbers. `table_check` does.
+Nothing here looks at the table's numbers. `check_judges` does.
 """
 
 import re
@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from d2t import table_patterns as patterns
+from d2t import check_patterns as patterns
+from d2t.check_mentions import read_sentences
+from d2t.check_outline import Outline, Unit, Who
 from d2t.table_games import Game
-from d2t.table_mentions import read_sentences
-from d2t.table_outline import Outline, Unit, Who
 
 LOW_SCORE, HIGH_SCORE = 55, 250  # a pair of numbers outside these is not taken for a final score
 AHEAD = "_LEAD"  # after a column's name: the claim that a team had more of it

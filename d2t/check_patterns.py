@@ -1,11 +1,11 @@
 """The phrases that the fact checker knows, as regular expressions over outlines.
 
-In an outline (see `table_outline`) P is a player, T a team of this game, X another team and
+In an outline (see `check_outline`) P is a player, T a team of this game, X another team and
 # a number. The lists are model-labelled, and were written against validation summaries.
 """
 
+from d2t.check_mentions import OTHER_GAMES
 from d2t.table_games import WEEKDAYS
-from d2t.table_mentions import OTHER_GAMES
 
 # ---- What a number measures
 
