@@ -17,6 +17,17 @@ TOKEN = re.compile(
 )
 # Word processors curl quotes and stretch hyphens. One character for one, so that offsets hold.
 PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2012\u2013\u2212", "''\"\"-----")
+HAN = re.compile("([\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af])")
+
+STOPS = ".!?。！？"  # the marks that can end a sentence
+# A point inside 3.5, No.1 or 600519.SH ends nothing, and shows it by having no space after it.
+# Chinese has no spaces, so there a point ends a sentence if it follows a Chinese character (but
+# for 新浪.com and an ellipsis), or if it stands between a closing mark and a Chinese character.
+AFTER_CHINESE = rf"(?<={HAN.pattern})\.(?!\.|(?:com|cn|net|org)(?![a-z]))"
+BEFORE_CHINESE = rf"(?<=[%％)）”》】])\.{HAN.pattern}"
+INNER_POINT = rf"(?!{AFTER_CHINESE}|{BEFORE_CHINESE})\.(?=\S)"
+# Reports chain whole sentences with semicolons. A run-on text is cut after 200 characters.
+SENTENCE = re.compile(rf"\S(?:[^{STOPS};；]|{INNER_POINT}){{0,200}}[{STOPS};；]?")
 ABBREVIATION = re.compile(r"(?:[A-Z]\.)+[A-Z]|vs|St|Mr|No")
 LONGEST_SENTENCE = 150  # tokens; work on a sentence is quadratic, so a run-on text is cut up
 
@@ -40,9 +51,14 @@ def detokenize(text: str) -> str:
 
 def sentences(tokens: list[str]) -> Iterator[range]:
     """The token positions of each sentence."""
-    start = 0
+    start, stops = 0, set(STOPS)
     for i, token in enumerate(tokens):
-        ends = token in (".", "!", "?") and not ABBREVIATION.fullmatch(tokens[i - 1])
+        ends = token in stops and not ABBREVIATION.fullmatch(tokens[i - 1])
         if ends or i + 1 in (len(tokens), start + LONGEST_SENTENCE):
             yield range(start, i + 1)
             start = i + 1
+
+
+def split_sentences(text: str) -> list[str]:
+    """The sentences of running text, Chinese or English, each with its closing mark."""
+    return [match[0] for match in SENTENCE.finditer(text)]
