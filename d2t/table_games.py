@@ -2,15 +2,16 @@
 
 A game is a list of entities, the two teams first, and each entity is one row of named cells.
 The columns are whatever the file has, so RW-FG's wider team table needs no code of its own.
+Other sources' column names and ways of writing values are turned into RotoWire's.
 """
 
-import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
-from itertools import accumulate
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -23,20 +24,109 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 # Attention compares all pairs of rows and of columns, so their numbers are limited.
 MAX_PLAYERS, MAX_COLUMNS, MAX_TOKENS = 100, 100, 5000
 
+# RotoWire's name for each statistic, and the names that nba_api, Basketball-Reference, ESPN and
+# spreadsheets have for it, as `_key` writes them.
+STATISTICS = {
+    "MIN": "MP MINS MINUTES MINUTESPLAYED",
+    "PTS": "POINTS",
+    "REB": "TRB TREB TOT REBS REBOUNDS TOTALREBOUNDS REBOUNDSTOTAL",
+    "OREB": "ORB OR OFFENSIVEREBOUNDS REBOUNDSOFFENSIVE",
+    "DREB": "DRB DR DEFENSIVEREBOUNDS REBOUNDSDEFENSIVE",
+    "AST": "ASTS ASSISTS",
+    "STL": "ST STLS STEALS",
+    "BLK": "BS BLKS BLOCKS BLOCKEDSHOTS",
+    "TO": "TOV TOS TURNOVER TURNOVERS",
+    "PF": "FOULS PERSONALFOULS FOULSPERSONAL",
+    "WINS": "WINSLOSSES TEAMWINSLOSSES",
+    "LOSSES": "",
+}
+SHOTS = {
+    "FG": "FG FIELDGOAL FIELDGOALS",
+    "FG3": "FG3 3P 3PT 3FG THREEPOINT THREEPOINTERS THREEPOINTFIELDGOAL THREEPOINTFIELDGOALS",
+    "FT": "FT FREETHROW FREETHROWS",
+}
+FORMS = {
+    "M": "{0} {0}M {0}MADE MADE{0} {0}MA {0}M{0}A {0}MADE{0}ATTEMPTED",  # the last three are FGM-A
+    "A": "{0}A {0}ATTEMPTS {0}ATTEMPTED ATTEMPTED{0}",
+    "_PCT": "{0}% {0}P {0}PCT {0}PERCENT {0}PERCENTAGE",
+}
+STATISTICS |= {
+    shot + ending: " ".join(map(forms.format, names.split()))
+    for shot, names in SHOTS.items()
+    for ending, forms in FORMS.items()
+}
+STATISTICS |= {f"PTS_QTR{q}": f"Q{q} {q}Q QTR{q} PTSQ{q} QUARTER{q}" for q in (1, 2, 3, 4)}
+ALIASES = {key: ours for ours, keys in STATISTICS.items() for key in [ours, *keys.split()]}
+ALIASES |= dict.fromkeys(["STARTPOSITION", "STARTER", "STARTED"], "START_POSITION")
+TEAM_ALIASES = ALIASES | {"W": "WINS", "L": "LOSSES"}
+TEAM_ALIASES |= dict.fromkeys(["SCORE", "TEAMSCORE", "FINAL"], "PTS")
+NUMERIC_COLUMNS = {*STATISTICS, *(f"TEAM-{column}" for column in [*STATISTICS, "TOV"])}
+COUNTS = {MISSING, *map(str, range(300))}  # nearly all cells, which need no more reading
+BENCH = {"false", "no", "n", "0", "-", "bench"}
+# One cell such as "8-20" may hold both of these columns.
+PAIRED = {"FGM": "FGA", "FG3M": "FG3A", "FTM": "FTA", "WINS": "LOSSES"}
+# These patterns also match a column's `_key`.
+OTHER_NAME_COLUMNS = {
+    "PLAYER_NAME": "PLAYERS?|STARTERS|(PLAYER|FULL|DISPLAY|ATHLETEDISPLAY)?NAME",
+    "FIRST_NAME": "(FIRST|GIVEN)NAME",
+    "SECOND_NAME": "(SECOND|LAST|FAMILY|SUR)NAME",
+}
+SIDE_COLUMN = "TEAM(CITY|LOCATION|NAME|ABBR.*|TRICODE|ID)?|TM|CITY|CLUB|SIDE|(IS)?HOME(AWAY)?"
+# A field that gives away a layout that we do not read.
+LAYOUTS = {
+    "SPORTSETT_ID": "SportSett", "TEAMS": "SportSett", "PLAY_BY_PLAY": "MLB",
+    "RESULTSETS": "nba_api", "BOXSCORETRADITIONAL": "nba_api", "BOXSCORE": "ESPN",
+}  # fmt: skip
+
+NUMBER = re.compile(r"[-+]?(?:[0-9]{1,15}(?:\.[0-9]+)?|\.[0-9]+)")
+NOT_A_PLAYER = re.compile(
+    r".*\b(sub)?totals?\b.*|team( rebounds)?|starters|reserves|bench|player|.*[合总]计|全队", re.I
+)
+NO_VALUE = re.compile(
+    r"\W+|#?n/?a|null|none|#div/0!|(dn[pd]|nwt|did not|not with|inactive|out|(player )?susp).*",
+    re.I,
+)
+# 32.2, 32:12, nba_api's 32.000000:12 and PT32M12.00S, and a spreadsheet's 0:32:12 and 32:12:00.
+MINUTES = re.compile(
+    r"(?:PT|00?:(?=\d+:))?(\d{1,3}(?:\.\d+)?) ?(?:[:'′]|m|mins?|minutes)? ?"
+    r"(?:(?<![\d.])([0-5]?\d(?:\.\d+)?)(?:[s\"″]|:00)?)?",
+    re.I,
+)
+TIME = re.compile(r"\d\d?(:\d\d)+(\.\d+)? ?([ap]\.?m\.?)? ?(utc|gmt)?([+-][\d:]+)?|\d\d? ?[ap]\.?m")
+MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+DATE_FORMS = (
+    "%Y %m %d", "%m %d %Y", "%d %m %Y", "%y %m %d", "%m %d %y", "%d %m %y",
+    "%Y %b %d", "%b %d %Y", "%d %b %Y", "%b %d %y", "%d %b %y",
+)  # fmt: skip
+
+Columns = dict[str, list[str]]  # a table, as each column's values from top to bottom
+
 
 @dataclass
 class Entity:
+    """A team or a player: one row of a table."""
+
     name: str
     home: bool
     is_team: bool
     cells: dict[str, str]  # column -> value; a team's columns all start with "TEAM-"
+    minutes: float | None = None  # a player's exact time; the MIN cell is rounded, as in RotoWire
 
     def number(self, column: str) -> float | None:
         return as_number(self.cells.get(column, MISSING))
 
+    def played_for(self, minutes: float) -> bool:
+        """Whether a writer could give this time: 32:45 is 33 minutes, or 32, or 32.8."""
+        if self.minutes is None:
+            return False
+        whole = (int(self.minutes), self.number("MIN"))
+        return minutes in whole or abs(minutes - self.minutes) < 0.06
+
 
 @dataclass
 class Game:
+    """The tables of one game, and the text written about it."""
+
     entities: list[Entity]  # the home team, the visiting team, then the players
     day: date | None
     summary: list[str]  # tokens; empty if there is none
@@ -67,7 +157,7 @@ class Game:
 
 @lru_cache(maxsize=4096)
 def as_number(value: str) -> float | None:
-    return float(value) if re.fullmatch(r"[-+]?[0-9]{1,15}(\.[0-9]+)?", value) else None
+    return float(value) if NUMBER.fullmatch(value) else None
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -78,6 +168,32 @@ def clean(value: str | float | None) -> str:
         return MISSING
     number = as_number(text)
     return str(int(number)) if number is not None and number.is_integer() else text
+
+
+@lru_cache(maxsize=4096)
+def _key(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[^\w%]|_", "", name.upper())
+
+
+def standard_column(name: str) -> str:
+    """RotoWire's name for a column: TRB is REB, and TEAM-FG% is TEAM-FG_PCT. Others are kept."""
+    own = name.removeprefix("TEAM-")
+    if own == name:
+        return ALIASES.get(_key(name), name)
+    ours = TEAM_ALIASES.get(_key(own), own)
+    return "TEAM-TOV" if ours == "TO" else f"TEAM-{ours}"  # only a player's turnovers are TO
+
+
+@lru_cache(maxsize=64)
+def standard_columns(*names: str) -> tuple[str, ...]:
+    """The same for one table's columns. A column keeps its name if the standard one is taken."""
+    taken, renamed = set(names), []
+    for name in names:
+        ours = standard_column(name)
+        renamed.append(name if ours in taken else ours)
+        taken.add(ours)
+    return tuple(renamed)
 
 
 def read_games(path: Path, encoding: str = "utf-8") -> list[Game]:
@@ -100,16 +216,18 @@ def parse_game(raw: Any, place: str = "the game") -> Game:
     """One game in RotoWire's schema, as `json.load` gives it."""
     try:
         fields = _mapping(raw, "a game")
+        _check_layout(fields)
         teams = [_team(fields, "HOME"), _team(fields, "VIS")]
-        players = _players(_mapping(fields.get("BOX_SCORE"), "box_score"), teams)
+        players = _players(fields.get("BOX_SCORE"), teams)
         if any(len(entity.cells) > MAX_COLUMNS for entity in teams + players):
             raise ValueError(f"has more than the limit of {MAX_COLUMNS} columns; remove some")
-        day, summary = _day(fields.get("DAY")), _summary(fields.get("SUMMARY"))
+        day, summary = (
+            _day(_field(fields, "DAY")),
+            _summary(fields.get("SUMMARY")),
+        )
         return Game(teams + players, day, summary, place)
     except ValueError as error:
         raise UserError(f"{place}: {error}") from None
-    except TypeError:  # `clean` cannot hash a list or an object
-        raise UserError(f"{place}: a cell holds a list or an object; give one value") from None
 
 
 def _mapping(value: Any, what: str) -> dict[str, Any]:
@@ -119,12 +237,88 @@ def _mapping(value: Any, what: str) -> dict[str, Any]:
     return {key.strip().upper(): item for key, item in value.items()}
 
 
+def _field(fields: dict[str, Any], name: str) -> str:
+    return _table("the game", {name: [fields.get(name)]})[name][0]
+
+
+def _check_layout(fields: dict[str, Any]) -> None:
+    line = fields.get("HOME_LINE")
+    if isinstance(line, dict) and "innings" not in line:
+        return
+    for field, layout in LAYOUTS.items():
+        if field in fields:
+            raise ValueError(
+                f"has a field {field.lower()!r}, as in {layout}'s layout, which is not read; "
+                "convert it to RotoWire's home_line, vis_line and box_score, as docs/data.md shows"
+            )
+
+
+def _table(field: str, columns: dict[str, Iterable[Any]]) -> Columns:
+    """The columns under their standard names, with each value cleaned."""
+    table = {}
+    for name, ours in zip(columns, standard_columns(*columns), strict=True):
+        values = list(columns[name])
+        try:
+            table[ours] = values if COUNTS.issuperset(values) else list(map(clean, values))
+        except TypeError:  # a list or an object cannot be hashed
+            raise ValueError(
+                f"{field}'s {name} holds a list or an object; give one value"
+            ) from None
+    return table
+
+
+@lru_cache(maxsize=4096)
+def _minutes(text: str) -> float | None:
+    time = MINUTES.fullmatch(text.replace(",", "."))
+    return float(time[1]) + float(time[2] or 0) / 60 if time else None
+
+
+def _statistic(column: str, text: str) -> str:
+    """A cell of a known statistic, as a plain number or as missing."""
+    if NO_VALUE.fullmatch(text):
+        return MISSING
+    if column.endswith("MIN") and (minutes := _minutes(text)) is not None:
+        return str(int(minutes + 0.5))
+    percent = as_number(text.rstrip("%％ ").replace(",", "."))
+    if column.endswith("PCT") and percent is not None:
+        # Nobody takes so many shots as to make under 1% of them, so 0.55 can only be a fraction.
+        is_fraction = percent < 1 and text[-1].isdigit()
+        return clean(round(100 * percent if is_fraction else percent, 1))
+    if as_number(text) is None:
+        raise ValueError(f"{column} is {text[:20]!r}; write a number, or null if it is unknown")
+    return text
+
+
+def _standardise(columns: Columns, prefix: str = "") -> Columns:
+    """A table with its values spelled as RotoWire's are. `prefix` starts each column's name."""
+    table = dict(columns)
+    for first, second in PAIRED.items():
+        values = table.get(prefix + first, [])
+        if not COUNTS.issuperset(values):
+            pairs = [re.split(r"(?<=\d) ?(?:[-–/]|of) ?", value, maxsplit=1) for value in values]
+            table[prefix + first] = [pair[0] for pair in pairs]
+            if any(len(pair) == 2 for pair in pairs):
+                table.setdefault(prefix + second, [(*pair, MISSING)[1] for pair in pairs])
+    for column, values in table.items():
+        if column == "START_POSITION":
+            table[column] = [MISSING if value.lower() in BENCH else value for value in values]
+        elif column in NUMERIC_COLUMNS:
+            # A bare 1 is 100%, unless another bare number shows the column to be in percent.
+            if "PCT" in column and "1" in values and all((as_number(v) or 0) <= 1 for v in values):
+                values = table[column] = ["100" if value == "1" else value for value in values]
+            if not COUNTS.issuperset(values):
+                table[column] = [_statistic(column, value) for value in values]
+    return table
+
+
 def _team(fields: dict[str, Any], side: str) -> Entity:
-    line = _mapping(fields.get(f"{side}_LINE"), f"{side.lower()}_line")
-    cells = {"TEAM-" + key.removeprefix("TEAM-"): clean(value) for key, value in line.items()}
+    field = f"{side.lower()}_line"
+    line = _mapping(fields.get(field.upper()), field)
+    table = _table(field, {"TEAM-" + key.removeprefix("TEAM-"): [v] for key, v in line.items()})
+    cells = {column: value for column, (value,) in _standardise(table, "TEAM-").items()}
     for part in ("CITY", "NAME"):
         if cells.get(f"TEAM-{part}", MISSING) == MISSING:
-            cells[f"TEAM-{part}"] = clean(fields.get(f"{side}_{part}"))
+            cells[f"TEAM-{part}"] = _field(fields, f"{side}_{part}")
     if cells["TEAM-NAME"] == MISSING:
         raise ValueError(f"the team has no name; add {side.lower()}_name")
     return Entity(_join(cells["TEAM-CITY"], cells["TEAM-NAME"]), side == "HOME", True, cells)
@@ -134,93 +328,177 @@ def _join(*parts: str) -> str:
     return " ".join(part for part in parts if part != MISSING)
 
 
-def _players(box: dict[str, Any], teams: list[Entity]) -> list[Entity]:
-    """Turn {column: {row number: value}} into rows. A column may also be a plain list."""
-    columns = {}
-    for column, values in box.items():
-        if not isinstance(values, dict | list):
+def _box_score(box: Any) -> tuple[list[str], Columns]:
+    """Row numbers and columns, from {column: {row number: value}}, {column: list} or [row]."""
+    if isinstance(box, list):
+        if len(box) > MAX_PLAYERS:
+            raise ValueError(f"has {len(box)} players; the limit is {MAX_PLAYERS}")
+        rows = [_mapping(row, "a row of box_score") for row in box]
+        box = {column: [row.get(column) for row in rows] for column in dict.fromkeys(chain(*rows))}
+    columns = _mapping(box, "box_score")
+    for column, values in columns.items():
+        if isinstance(values, list):
+            columns[column] = {str(i): value for i, value in enumerate(values)}
+        elif not isinstance(values, dict):
             raise ValueError(f"box_score's {column} must map row numbers to values")
-        columns[column] = (
-            values if isinstance(values, dict) else {str(i): v for i, v in enumerate(values)}
-        )
-    numbers = set().union(*columns.values())
-    if len(numbers) > MAX_PLAYERS:
-        raise ValueError(f"has {len(numbers)} players; the limit is {MAX_PLAYERS}")
-    if not all(number.isdecimal() for number in numbers):
+    found = set().union(*columns.values())
+    if len(found) > MAX_PLAYERS:
+        raise ValueError(f"has {len(found)} players; the limit is {MAX_PLAYERS}")
+    if not all(number.isdecimal() for number in found):
         raise ValueError("box_score must map each column to row numbers, such as '0', to values")
+    numbers = sorted(found, key=int)  # as numbers: sorted as text, "10" comes before "2"
+    table = _table("box_score", {c: map(values.get, numbers) for c, values in columns.items()})
+    if not {"PLAYER_NAME", "SECOND_NAME"} & table.keys():
+        for ours, pattern in OTHER_NAME_COLUMNS.items():
+            for column in [c for c in table if re.fullmatch(pattern, _key(c))][:1]:
+                table[ours] = table.pop(column)
+    return numbers, table
 
-    players, cities = [], []
-    for number in sorted(numbers, key=int):  # as numbers: sorted as text, "10" comes before "2"
-        cells = {column: clean(values.get(number)) for column, values in columns.items()}
-        if all(value == MISSING for value in cells.values()):
-            continue  # an empty row
-        name = cells.pop("PLAYER_NAME", MISSING)
-        if cells.get("FIRST_NAME", MISSING) == cells.get("SECOND_NAME", MISSING) == MISSING:
-            if name == MISSING:
-                raise ValueError(f"box_score row {number} has no name; add its PLAYER_NAME")
-            cells["FIRST_NAME"], _, rest = name.partition(" ")
+
+def _without_totals(names: list[str], columns: Columns, teams: list[Entity]) -> list[bool]:
+    """Which rows are neither totals nor headings."""
+    team_names = {_key(name) for team in teams for name in (team.name, team.cells["TEAM-NAME"])}
+    keep = [not (_key(name) in team_names or _is_heading(name)) for name in names]
+    # Totals under any other name show in the points, which they count a second time. In a game of
+    # few points, players could fit this by chance.
+    totals = [team.number("TEAM-PTS") or 0 for team in teams]
+    points = [as_number(value) or 0 for value in columns.get("PTS", [])]
+    repeated = [scored for scored in compress(points, keep) if scored > 10 and scored in totals]
+    if repeated and sum(repeated) == sum(compress(points, keep)) - sum(totals):
+        return [kept and scored not in repeated for kept, scored in zip(keep, points, strict=True)]
+    return keep
+
+
+def _players(box: Any, teams: list[Entity]) -> list[Entity]:
+    numbers, columns = _box_score(box)
+    blank = [MISSING] * len(numbers)
+    firsts, seconds = (columns.setdefault(column, blank) for column in NAME_COLUMNS[:2])
+    parts = zip(columns.pop("PLAYER_NAME", blank), firsts, seconds, strict=True)
+    names = [_join(first, second) if whole == MISSING else whole for whole, first, second in parts]
+    if not all(keep := _without_totals(names, columns, teams)):
+        numbers, names = list(compress(numbers, keep)), list(compress(names, keep))
+        columns = {column: list(compress(values, keep)) for column, values in columns.items()}
+
+    players, times = [], columns.get("MIN", blank)
+    table = _standardise(columns)
+    for i, row in enumerate(zip(*table.values(), strict=True)):
+        cells = dict(zip(table, row, strict=True))
+        if cells["SECOND_NAME"] == MISSING and names[i]:
+            cells["FIRST_NAME"], _, rest = names[i].partition(" ")
             cells["SECOND_NAME"] = rest or MISSING
-        first, second = (cells.setdefault(column, MISSING) for column in NAME_COLUMNS[:2])
-        cities.append(cells.pop("TEAM_CITY", MISSING).casefold())
-        players.append(
-            Entity(_join(first, second) if name == MISSING else name, False, False, cells)
-        )
+        if names[i]:
+            players.append(Entity(names[i], False, False, cells, _minutes(times[i])))
+        elif set(row) != {MISSING}:
+            raise ValueError(f"box_score row {numbers[i]} has no name; add its PLAYER_NAME")
     if not players:
         raise ValueError("box_score has no players; see docs/data.md")
-
-    home_city, visiting_city = (team.cells["TEAM-CITY"].casefold() for team in teams)
-    if (
-        home_city != visiting_city
-        and len(set(cities)) == 2
-        and {home_city, visiting_city} & {*cities}
-    ):
-        # One known city is enough: the other may be spelled "LA" here and "Los Angeles" there.
-        sides = [c == home_city if home_city in cities else c != visiting_city for c in cities]
-    else:
-        visitors = _count_visitors(players, teams[1])
-        sides = [row >= visitors for row in range(len(players))]
-    for player, home in zip(players, sides, strict=True):
+    for player, home in zip(players, _sides(players, teams), strict=True):
         player.home = home
+        player.cells.pop("TEAM_CITY", None)
     return players
 
 
-def _count_visitors(players: list[Entity], visitors: Entity) -> int:
-    """Where the visitors' rows end, when both teams share a city. They come first."""
-    running = list(accumulate(player.number("PTS") or 0 for player in players))
-    total = visitors.number("TEAM-PTS") or math.nan
-    by_points = [n for n in range(1, len(players)) if running[n - 1] == total]
-    # Players who scored nothing fit either side of the cut, but each side opens with its starters.
+@lru_cache(maxsize=4096)
+def _is_heading(name: str) -> bool:
+    return bool(NOT_A_PLAYER.fullmatch(name))
+
+
+def _team_labels(players: list[Entity]) -> list[str]:
+    """What the box score calls each player's team; empty where it does not tell them apart."""
+    others = (column for column in players[0].cells if re.fullmatch(SIDE_COLUMN, _key(column)))
+    for column in chain(["TEAM_CITY"], others):
+        values = [player.cells.get(column, MISSING) for player in players]
+        keys = {value: _key(value) for value in set(values) - {MISSING}}
+        if len(set(keys.values())) > 1:
+            return [keys.get(value, "") for value in values]
+    return [""] * len(players)
+
+
+def _abbreviates(label: str, team: Entity) -> bool:
+    """Whether the label's letters occur in order in the team's name, as GSW's or PHX's do."""
+    letters = iter(_key(team.name))
+    initials = (team.name[0].upper(), team.cells["TEAM-NAME"][0].upper())
+    return label.startswith(initials) and all(letter in letters for letter in label)
+
+
+def _sides(players: list[Entity], teams: list[Entity]) -> list[bool]:
+    """Whether each player is at home: by the name of their team, or else by the totals."""
+
+    def gaps(sides: list[bool], column: str = "PTS") -> list[float]:
+        """How far each team's total, where it is known, exceeds the sum of its players' values."""
+        values = [player.number(column) or 0 for player in players]
+        at_home = sum(compress(values, sides))
+        sums = {True: at_home, False: sum(values) - at_home}
+        totals = {team.home: team.number(f"TEAM-{column}") for team in teams}
+        return [total - sums[home] for home, total in totals.items() if total is not None]
+
+    labels = _team_labels(players)
+    ours, theirs = ({_key(t.name), *(_key(t.cells[c]) for c in NAME_COLUMNS[2:])} for t in teams)
+    named = dict.fromkeys(ours - theirs | {"HOME"}, True)
+    named |= dict.fromkeys(theirs - ours | {"AWAY", "VIS", "VISITOR", "VISITORS"}, False)
+    two_labels = len(set(labels)) == 2 and all(labels)
+    if named.keys() >= set(labels):
+        options = [[named[label] for label in labels]]
+    elif two_labels:
+        options = [[label == at_home for label in labels] for at_home in set(labels)]
+    else:  # one side's rows come before the other's
+        rows = range(len(players))
+        options = [[(i < n) == first for i in rows] for n in rows[1:] for first in (True, False)]
+    options = [sides for sides in options if list(map(named.get, labels, sides)) == sides]
+
+    if len(options) == 1:
+        # Names are trusted over a slip in the points, but not where the totals are swapped.
+        if gaps([not home for home in options[0]]) == [0, 0] != gaps(options[0]):
+            raise ValueError(
+                "each side's players add up to the other side's points; swap the teams in "
+                "box_score, or the points of home_line and vis_line"
+            )
+        return options[0]
+
     starts = [player.cells.get("START_POSITION", MISSING) != MISSING for player in players]
-    by_starters = [n for n in range(1, len(players)) if starts[n] and not starts[n - 1]]
-    if cuts := [n for n in by_points if starts[n]][:1] or by_points[-1:] or by_starters[:1]:
-        return cuts[0]
+
+    def evidence(sides: list[bool]) -> tuple[int, ...]:
+        """What speaks for these sides, strongest first; nothing if they cannot be right."""
+        cut = sides.index(not sides[0])
+        adds_up = gaps(sides) == [0, 0]
+        opens_with_starter = not two_labels and starts[cut] and not starts[cut - 1]
+        if min(gaps(sides), default=0) < 0 or not (two_labels or adds_up or opens_with_starter):
+            return ()
+        pairs = set(zip(labels, sides, strict=True))
+        abbreviated = sum(_abbreviates(label, teams[not home]) for label, home in pairs)
+        matches = sum(gaps(sides, column).count(0) for column in ("PTS", "REB", "AST"))
+        return adds_up, abbreviated, opens_with_starter, matches
+
+    # A player with no points fits either side of a cut. The later cut wins a tie, since a side's
+    # last rows are those who did not play. A tie over which side comes first cannot be settled.
+    best = max(reversed(options), key=evidence, default=[])
+    rivals = [evidence(sides) for sides in options if sides[0] != best[0]]
+    if best and evidence(best) > max(rivals, default=()):
+        return best
     raise ValueError(
-        "cannot tell which side each player is on; set TEAM_CITY to home_city or vis_city, "
-        "or list the visitors first, with points that add up to their total"
+        "neither the names nor the points tell which side each player is on; set each TEAM_CITY "
+        f"to {teams[0].name[:40]!r} or {teams[1].name[:40]!r}"
     )
 
 
-def _day(value: Any) -> date | None:
-    text = clean(value)
+@lru_cache(maxsize=4096)
+def _day(text: str) -> date | None:
+    """The date as written, without its time, if only one reading of it is a real day."""
     if text == MISSING:
         return None
-    # Only spellings that cannot be misread. 01/02/2017 is a different day in different countries.
-    spelling = re.sub(r"[T ]\d\d:\d\d.*", "", text)
-    for form in (
-        "%m_%d_%y",
-        "%m_%d_%Y",
-        "%Y-%m-%d",
-        "%Y/%m/%d",
-        "%B %d, %Y",
-        "%b %d, %Y",
-        "%d %B %Y",
-        "%d %b %Y",
-    ):
-        try:
-            return datetime.strptime(spelling, form).date()
-        except ValueError:
-            continue
-    raise ValueError(f"day {text[:40]!r} is unclear; write it as 2017-01-31 or as 01_31_17")
+    spelling = TIME.sub(" ", text[:100].lower())
+    spelling = re.sub(r"^(\d{4})(\d\d)(\d\d)(t\d+z?)?$", r"\1 \2 \3", spelling.strip())
+    words = re.findall(r"\d+|[a-z]+", spelling)
+    parts = [w if w.isdigit() else w[:3] for w in words if w.isdigit() or w[:3] in MONTHS]
+    in_rotowire_order = re.fullmatch(r"\d\d?_\d\d?_\d+", spelling.strip())
+    days = set()
+    for form in ("%m %d %y", "%m %d %Y") if in_rotowire_order else DATE_FORMS:
+        with suppress(ValueError):
+            days.add(datetime.strptime(" ".join(parts), form).date())
+    if len(days) != 1:
+        cause = f"it could be {' or '.join(map(str, sorted(days)))}" if days else "it is no date"
+        raise ValueError(f"day {text[:40]!r} is unclear: {cause}; write it as 2017-01-31")
+    return days.pop()
 
 
 def _summary(value: Any) -> list[str]:
