@@ -20,10 +20,10 @@ from torch import Tensor, nn
 
 from d2t.batching import chunks, pad
 from d2t.cache import cache_folder, fingerprint, from_bytes
-from d2t.corpus import HAN
 from d2t.download import fetch_bytes
 from d2t.files import UserError, json_object, read_lines, write_atomic
 from d2t.hardware import device_of
+from d2t.prose import HAN
 from d2t.subwords import longest_match
 from d2t.transformer import Transformer
 

@@ -5,62 +5,99 @@
     BP     = min(1, exp(1 - reference length / output length))
 
 Matches are clipped: an n-gram counts at most as often as it occurs in any one reference.
-Cased, unsmoothed and on the tokens as given: the convention of `multi-bleu.perl`, which both
-papers' figures follow.
+Cased and unsmoothed: the convention of `multi-bleu.perl`, which both papers' figures follow.
 """
 
-from collections.abc import Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
 
 import numpy as np
 
-from d2t.corpus import ORDERS, Corpus, References
+from d2t.prose import References, Sample, Tokens, samples
+
+ORDERS = range(1, 5)  # BLEU and CIDEr both use n = 1..4
+NGram = tuple[str, ...]
 
 
-def bleu(hypotheses: Sequence[str], references: References) -> list[float]:
+def bleu(hypotheses: Sequence[str], references: References, tokens: str = "auto") -> list[float]:
     """BLEU-1, -2, -3 and -4, from 0 to 100."""
-    return from_counts(counts(Corpus(hypotheses, references)).sum(axis=0))
+    corpus, _ = samples(hypotheses, references, tokens)
+    return from_counts(corpus_counts(corpus).sum(axis=0))
 
 
-def counts(corpus: Corpus) -> np.ndarray:
-    """A row for each hypothesis: 4 matched counts, 4 n-gram counts, its reference's length.
-
-    Of several references the closest in length counts, and the shorter of two equally close.
-    """
-    matched = []
-    for grams in corpus.ngrams:
-        # Without clipping, "the the the the" would be perfectly precise.
-        said = (grams.count * ~grams.in_reference)[grams.starts]
-        allowed = np.maximum.reduceat(grams.count * grams.in_reference, grams.starts)
-        sample = corpus.sample[grams.text[grams.starts]]
-        matched.append(np.bincount(sample, np.minimum(said, allowed), corpus.size))
-
-    length = corpus.lengths[corpus.hypothesis]
-    totals = [np.maximum(length - n, 0) for n in range(ORDERS)]
-    # Order the references by twice the gap in length, plus 1 if longer.
-    order = 2 * abs(corpus.lengths - length[corpus.sample]) + (
-        corpus.lengths > length[corpus.sample]
-    )
-    best = np.minimum.reduceat(np.where(corpus.is_reference, order, np.inf), corpus.hypothesis)
-    closest = length + np.where(best % 2, 1, -1) * (best // 2)
-    return np.array([*matched, *totals, closest], float).T
+def ngrams(tokens: Tokens, n: int) -> Iterator[NGram]:
+    """Every run of n tokens: the text read beside itself, shifted by 1, 2, ... n - 1 places."""
+    return zip(*[tokens[shift:] for shift in range(n)], strict=False)
 
 
-def from_counts(summed: np.ndarray) -> list[float]:
-    """BLEU-1..4 from the sum of some rows of `counts`."""
-    matched, totals, reference_length = summed[:ORDERS], summed[ORDERS:-1], summed[-1]
-    precisions = matched / np.maximum(totals, 1)
+def clipped_matches(hypothesis: Tokens, references: list[Tokens], n: int) -> int:
+    """How many of the hypothesis's n-grams are matched in the references."""
+    said = Counter(ngrams(hypothesis, n))
+    allowed: Counter[NGram] = Counter()
+    for reference in references:
+        allowed |= Counter(ngrams(reference, n))  # | keeps the larger of two counts
+    # The min is the clipping. Without it, "the the the the" would be perfectly precise.
+    return sum(min(said[gram], allowed[gram]) for gram in said)
+
+
+def counts(hypothesis: Tokens, references: list[Tokens], matched: list[int]) -> list[int]:
+    """What one text adds to the sums: 4 `matched` counts, 4 n-gram counts and a length."""
+    totals = [max(len(hypothesis) - n + 1, 0) for n in ORDERS]
+    # Of several references the closest in length counts, and the shorter of two equally close.
+    lengths = sorted(map(len, references))
+    closest = min(lengths, key=lambda length: abs(length - len(hypothesis)))
+    return [*matched, *totals, closest]
+
+
+def corpus_counts(corpus: list[Sample]) -> np.ndarray:
+    """A row of `counts` for each text."""
+    pairs = zip(corpus, fast_clipped_matches(corpus), strict=True)
+    return np.array([counts(*sample, matched) for sample, matched in pairs])
+
+
+def from_counts(summed: Sequence[int] | np.ndarray) -> list[float]:
+    """BLEU-1..4 from `counts`, summed over the texts."""
+    matched, totals, reference_length = summed[:4], summed[4:8], summed[8]
+    precisions = [match / max(total, 1) for match, total in zip(matched, totals, strict=True)]
     # Precision alone would reward saying one safe word; the brevity penalty stands in for recall.
-    brevity = np.exp(min(0, 1 - reference_length / max(totals[0], 1)))
-    return (100 * brevity * precisions.cumprod() ** (1 / np.arange(1, ORDERS + 1))).tolist()
+    brevity = min(1, math.exp(1 - reference_length / max(totals[0], 1)))
+    return [float(100 * brevity * math.prod(precisions[:n]) ** (1 / n)) for n in ORDERS]
 
 
 def interval(rows: np.ndarray, resamples: int = 1000, seed: int = 0) -> list[float]:
-    """A 95% bootstrap interval for BLEU-4, from `counts` (Koehn 2004).
+    """A 95% bootstrap interval for BLEU-4, from `corpus_counts` (Koehn 2004).
 
     Score many corpora, each drawn from these texts with replacement. The spread shows how much
     the score owes to the choice of test texts. It does not show the luck of a training seed.
     """
     rng, size = np.random.default_rng(seed), len(rows)
-    draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(resamples))
-    scores = [from_counts(times_drawn @ rows)[-1] for times_drawn in draws]
+    draws = (rng.integers(size, size=size) for _ in range(resamples))
+    scores = [from_counts(rows[drawn].sum(axis=0))[-1] for drawn in draws]
     return np.percentile(scores, [2.5, 97.5]).tolist()
+
+
+def fast_clipped_matches(corpus: list[Sample]) -> list[list[int]]:
+    """`clipped_matches` for every text and every n at once. A reader can skip this."""
+    # An n-gram becomes one integer, whose digits are its words' ids. The index of its text is one
+    # more digit, so that one sort counts them all and puts each sample's counts side by side.
+    texts = [text for hypothesis, references in corpus for text in (hypothesis, *references)]
+    sample_of = np.arange(len(corpus)).repeat([1 + len(refs) for _, refs in corpus])
+    is_hypothesis = np.diff(sample_of, prepend=-1) > 0
+    text_of = np.arange(len(texts)).repeat([len(text) for text in texts])
+    ids: defaultdict[str, int] = defaultdict(count().__next__)
+    words = np.fromiter(map(ids.__getitem__, chain.from_iterable(texts)), np.int64)
+    grams, matched = np.zeros(len(words) + 1, np.int64), []
+    for n in ORDERS:
+        if (int(grams.max(initial=0)) + 1) * len(ids) * len(texts) >= 2**63:
+            grams = np.unique(grams, return_inverse=True)[1]  # renumber, or it would overflow
+        grams = grams[:-1] * len(ids) + words[n - 1 :]
+        first, last = text_of[: len(grams)], text_of[n - 1 :]  # an n-gram must lie in one text
+        keys, times = np.unique((grams * len(texts) + first)[first == last], return_counts=True)
+        gram, text = np.divmod(keys, len(texts))
+        starts = np.flatnonzero(np.diff(gram * len(texts) + sample_of[text], prepend=-1))
+        said = (times * is_hypothesis[text])[starts]
+        allowed = np.maximum.reduceat(times * ~is_hypothesis[text], starts)
+        matched.append(np.bincount(sample_of[text[starts]], np.minimum(said, allowed), len(corpus)))
+    return np.array(matched, int).T.tolist()

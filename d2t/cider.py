@@ -10,44 +10,57 @@ CIDEr. The length penalty was set for captions: 20 tokens' difference leaves 0.4
 so on long texts CIDEr is mostly noise.
 """
 
+import math
+from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 
-import numpy as np
-
-from d2t.corpus import ORDERS, Corpus, References, changes
+from d2t.bleu import ORDERS, NGram, ngrams
+from d2t.prose import References, Sample, Tokens, samples
 
 SIGMA = 6.0
+Vector = dict[NGram, float]
 
 
-def cider(hypotheses: Sequence[str], references: References) -> float | None:
+def cider(hypotheses: Sequence[str], references: References, tokens: str = "auto") -> float | None:
     """CIDEr-D x 100, as the papers print it. None where the references make nothing rare."""
-    return corpus_cider(Corpus(hypotheses, references))
+    corpus, _ = samples(hypotheses, references, tokens)
+    return corpus_cider(corpus)
 
 
-def corpus_cider(corpus: Corpus) -> float | None:
+def document_frequencies(corpus: list[Sample], n: int) -> Counter[NGram]:
+    """For each n-gram, the number of samples whose references have it."""
+    frequency: Counter[NGram] = Counter()
+    for _, references in corpus:
+        frequency.update(set().union(*[ngrams(reference, n) for reference in references]))
+    return frequency
+
+
+def tf_idf(tokens: Tokens, n: int, frequency: Counter[NGram], size: int) -> Vector:
+    """A text's vector g, among `size` samples. An n-gram in no reference counts as being in one."""
+    counts = Counter(ngrams(tokens, n))
+    return {gram: count * math.log(size / frequency.get(gram, 1)) for gram, count in counts.items()}
+
+
+def clipped_cosine(h: Vector, r: Vector) -> float:
+    """sum min(g_h, g_r) g_r / (|g_h| |g_r|), or 0 if either vector is zero."""
+    # The min is clipping: repeating a rare n-gram earns no more than the reference's count.
+    overlap = sum(min(h[gram], r[gram]) * r[gram] for gram in h if gram in r)
+    return overlap / (math.hypot(*h.values()) * math.hypot(*r.values())) if overlap else 0.0
+
+
+def corpus_cider(corpus: list[Sample]) -> float | None:
     """100 times the score above, or None if every n-gram of the references weighs 0."""
-    texts = len(corpus.texts)
-    own = corpus.hypothesis[corpus.sample]  # for each text, its sample's hypothesis
-    similarity, defined = np.zeros(texts), False
-    for grams in corpus.ngrams:
-        # A group is one n-gram in one sample, so document frequency is a count of groups.
-        in_references = np.logical_or.reduceat(grams.in_reference, grams.starts)
-        gram = changes(grams.gram[grams.starts]).cumsum() - 1  # of each group, renumbered
-        frequency = np.bincount(gram, in_references)
-        rarity = np.log(corpus.size / np.maximum(frequency, 1))
-
-        g = grams.count * rarity[gram][grams.group]
-        g_hypothesis = (g * ~grams.in_reference)[grams.starts][grams.group]
-        # The min is clipping: repeating a rare n-gram earns no more than the reference's count.
-        overlap = np.bincount(grams.text, np.minimum(g_hypothesis, g) * g, texts)
-        norm = np.sqrt(np.bincount(grams.text, g * g, texts))
-        similarity += overlap / np.maximum(norm * norm[own], 1e-30)
-        defined |= bool(norm[corpus.is_reference].any())
-    if not defined:  # as with a lone sample: every weight is log(1), and 0 would be a false verdict
-        return None
-
-    similarity *= np.exp(-((corpus.lengths - corpus.lengths[own]) ** 2) / (2 * SIGMA**2))
-    references = np.bincount(corpus.sample)[corpus.sample] - 1
-    return float(
-        100 * 10 * (similarity / references)[corpus.is_reference].sum() / ORDERS / corpus.size
-    )
+    size, scores, defined = len(corpus), [], False
+    for n in ORDERS:
+        frequency = document_frequencies(corpus, n)
+        defined |= any(count < size for count in frequency.values())
+        for hypothesis, references in corpus:
+            h, total = tf_idf(hypothesis, n, frequency, size), 0.0
+            for reference in references:
+                r = tf_idf(reference, n, frequency, size)
+                penalty = math.exp(-((len(hypothesis) - len(reference)) ** 2) / (2 * SIGMA**2))
+                total += clipped_cosine(h, r) * penalty
+            scores.append(10 * total / len(references))
+    # With a lone sample every weight is log(1), and a score of 0 would be a false verdict.
+    return 100 * fmean(scores) if defined else None

@@ -7,21 +7,57 @@ This is coco-caption's version, which Yan & Zhu use: the best P and the best R o
 references, then the mean of F over the texts.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
+from statistics import fmean
 
-import numpy as np
-
-from d2t.corpus import Corpus, References
+from d2t.prose import References, Sample, Tokens, samples
 
 BETA = 1.2
 
 
-def lcs_length(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
+def rouge_l(hypotheses: Sequence[str], references: References, tokens: str = "auto") -> float:
+    """ROUGE-L, from 0 to 100."""
+    corpus, _ = samples(hypotheses, references, tokens)
+    return corpus_rouge_l(corpus)
+
+
+def lcs_length(a: Sequence[str], b: Sequence[str]) -> int:
     """The length of the longest common subsequence."""
-    # The textbook fills a table of the LCS of every a[:j] and b[:i]. Along a row it stays level or
-    # climbs by 1, so a row fits in one integer: bit j is 1 where it stays level. A new word of b
-    # moves each climb back to the word's first match in the level run before it, and one addition's
-    # carries do that for the whole row at once (Allison and Dix 1986; Hyyro 2004).
+    # table[i][j] is the answer for a[:i] and b[:j]. If both end in the same word, that word
+    # extends the answer for what comes before. If not, one of the two last words is of no use.
+    table = [[0] * (len(b) + 1) for _ in range(len(a) + 1)]
+    for i, x in enumerate(a, 1):
+        for j, y in enumerate(b, 1):
+            if x == y:
+                table[i][j] = table[i - 1][j - 1] + 1
+            else:
+                table[i][j] = max(table[i - 1][j], table[i][j - 1])
+    return table[-1][-1]
+
+
+def f_measure(
+    hypothesis: Tokens, references: list[Tokens], lcs: Callable[[Tokens, Tokens], int]
+) -> float:
+    """One text's F, from 0 to 1, where `lcs` is `lcs_length` or its fast twin."""
+    shared = [lcs(hypothesis, reference) for reference in references]
+    if not any(shared):
+        return 0.0
+    precision = max(shared) / len(hypothesis)
+    recall = max(n / len(reference) for n, reference in zip(shared, references, strict=True))
+    return (1 + BETA**2) * precision * recall / (recall + BETA**2 * precision)
+
+
+def corpus_rouge_l(corpus: list[Sample]) -> float:
+    """The mean of F over the texts, from 0 to 100."""
+    return 100 * fmean(f_measure(*sample, fast_lcs_length) for sample in corpus)
+
+
+def fast_lcs_length(a: Sequence[str], b: Sequence[str]) -> int:
+    """The same number as `lcs_length`, found a row at a time. A reader can skip this."""
+    # Along a row the table stays level or climbs by 1, so a row fits in one integer: bit j is 1
+    # where it stays level. A new word of b moves each climb back to the word's first match in the
+    # level run before it, and one addition's carries do that for the whole row at once (Allison
+    # and Dix 1986; Hyyro 2004).
     places = dict.fromkeys(b, 0)  # word of b -> a bit for each of its positions in a
     bit = 1
     for word in a:
@@ -33,24 +69,3 @@ def lcs_length(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
         matches = level & place
         level = (level + matches) | (level - matches)
     return (~level & every).bit_count()
-
-
-def rouge_l(hypotheses: Sequence[str], references: References) -> float:
-    """ROUGE-L, from 0 to 100."""
-    return corpus_rouge_l(Corpus(hypotheses, references))
-
-
-def corpus_rouge_l(corpus: Corpus) -> float:
-    """From 0 to 100. An empty hypothesis scores 0."""
-    texts, lengths, references = corpus.texts, corpus.lengths, corpus.is_reference.nonzero()[0]
-    own = corpus.hypothesis[corpus.sample[references]]
-    shared = np.zeros(len(texts))
-    shared[references] = [
-        lcs_length(texts[h], texts[r])
-        for h, r in zip(own.tolist(), references.tolist(), strict=True)
-    ]
-    # Each sample's texts are adjacent, from its hypothesis on. An empty text scores 0.
-    lengths = np.maximum(lengths, 1)
-    p = np.maximum.reduceat(shared, corpus.hypothesis) / lengths[corpus.hypothesis]
-    r = np.maximum.reduceat(shared / lengths, corpus.hypothesis)
-    return float(100 * np.mean((1 + BETA**2) * p * r / np.maximum(r + BETA**2 * p, 1e-30)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from d2t import bleu
 from d2t.cider import corpus_cider
-from d2t.corpus import Corpus, References
+from d2t.prose import References, samples
 from d2t.rouge import corpus_rouge_l
 
 log = logging.getLogger(__name__)
@@ -16,19 +16,22 @@ Scores = dict[str, Any]
 
 
 def text_scores(
-    hypotheses: Sequence[str], references: References, interval: bool = False
+    hypotheses: Sequence[str], references: References, interval: bool = False, tokens: str = "auto"
 ) -> Scores:
-    """BLEU-1..4, ROUGE-L and CIDEr, with a signature that says how they were computed."""
-    corpus = Corpus(hypotheses, references)
-    rows = bleu.counts(corpus)
+    """BLEU-1..4, ROUGE-L and CIDEr, with a signature that says how they were computed.
+
+    Either side may be typed or tokenised. `prose.samples` explains `references` and `tokens`.
+    """
+    corpus, tokenisation = samples(hypotheses, references, tokens)
+    rows = bleu.corpus_counts(corpus)
     scores: Scores = {f"bleu_{n}": b for n, b in enumerate(bleu.from_counts(rows.sum(axis=0)), 1)}
     if interval:
         scores["bleu_4_interval"] = bleu.interval(rows)
     scores |= {"rouge_l": corpus_rouge_l(corpus), "cider": corpus_cider(corpus)}
     if scores["cider"] is None:
         log.warning("cider is undefined: it needs two or more texts with different references")
-    each = (len(corpus.texts) - corpus.size) / corpus.size
-    signature = f"tokens:{corpus.tokenisation}|case:mixed|smoothing:none|references:{each:.3g}"
+    each = sum(len(refs) for _, refs in corpus) / len(corpus)
+    signature = f"{tokenisation}|case:mixed|smoothing:none|references:{each:.3g}"
     return scores | {"signature": signature}
 
 

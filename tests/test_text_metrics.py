@@ -1,5 +1,6 @@
 """BLEU, ROUGE-L, CIDEr and DLD: by hand, against the published figures, and against the peers."""
 
+import csv
 import math
 import random
 
@@ -7,10 +8,11 @@ import pytest
 from conftest import real
 
 from d2t import dld
-from d2t.bleu import bleu
+from d2t.bleu import bleu, clipped_matches, fast_clipped_matches
 from d2t.cider import cider
 from d2t.files import read_lines
-from d2t.rouge import lcs_length, rouge_l
+from d2t.prose import detokenize, samples
+from d2t.rouge import fast_lcs_length, lcs_length, rouge_l
 from d2t.text_scores import text_scores
 
 
@@ -149,17 +151,134 @@ def test_the_bootstrap_interval_narrows_with_the_root_of_the_size():
     assert widths[0] / widths[1] == pytest.approx(2, rel=0.15)
 
 
-def test_lcs_against_the_textbook_table():
-    rng = random.Random(0)
-    for _ in range(200):
-        a, b = (rng.choices("abcd", k=rng.randint(0, 70)) for _ in range(2))
-        table = [[0] * (len(b) + 1) for _ in range(len(a) + 1)]
-        for i, x in enumerate(a):
-            for j, y in enumerate(b):
-                table[i + 1][j + 1] = (
-                    table[i][j] + 1 if x == y else max(table[i][j + 1], table[i + 1][j])
-                )
-        assert lcs_length(a, b) == table[-1][-1]
+def test_the_plain_functions_by_hand():
+    assert lcs_length("abcbdab", "bdcaba") == 4  # "bcba"
+    # "a" is allowed twice, by the second reference, and not three times, by both together.
+    assert clipped_matches(list("aaab"), [list("ab"), list("aa")], 1) == 2 + 1
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_fast_functions_equal_the_plain_ones(seed):
+    corpus, _ = samples(*random_corpus(seed))
+    plain = [[clipped_matches(*sample, n) for n in (1, 2, 3, 4)] for sample in corpus]
+    assert fast_clipped_matches(corpus) == plain
+    for hypothesis, references in corpus:
+        for reference in references:
+            assert fast_lcs_length(hypothesis, reference) == lcs_length(hypothesis, reference)
+
+
+# Each is an output and its reference, typed and then tokenised.
+FORMS = [
+    ("The Owls (4-2) didn't trail, and won.", "The Owls ( 4 - 2 ) did n't trail , and won ."),
+    (
+        "The Owls (4-3) didn\u2019t trail, and lost.",
+        "The Owls ( 4 - 3 ) did n't trail , and lost .",
+    ),
+    ("Dunn's three-point shot won it", "Dunn 's three - point shot won it"),
+    ("Dunn's two-point shot won it", "Dunn 's two - point shot won it"),
+    ('An All-Star said "we won" to Ames Jr..', "An All-Star said `` we won '' to Ames Jr. ."),
+    ("An All-Star said \u201cwe lost\u201d to him.", 'An All-Star said " we lost " to him .'),
+]
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_any_mix_of_typed_and_tokenised_texts_scores_alike(seed):
+    rng = random.Random(seed)
+    texts = [pair[0] for pair in FORMS] if seed == 0 else [rng.choice(pair) for pair in FORMS]
+    tokenised = [pair[1] for pair in FORMS]
+    scores = text_scores(texts[::2], texts[1::2])
+    assert scores == text_scores(tokenised[::2], tokenised[1::2])
+    # The outputs have 14, 8 and 11 tokens, of which 2, 1 and 3 are wrong. The references have 32.
+    assert scores["bleu_1"] == pytest.approx(100 * 27 / 33)
+    assert scores["signature"].startswith("tokens:word|tokenizer:rotowire|")
+    for metric in bleu, rouge_l, cider:
+        assert metric(texts[::2], texts[1::2]) == metric(tokenised[::2], tokenised[1::2])
+
+
+@pytest.mark.parametrize(
+    ("output", "reference", "tokenizer"),
+    [
+        ("A double-double in New York.", "A double_double in New_York .", "references"),
+        ("A double double in New York .", "A double_double in New_York .", "references"),
+        ("A double_double in New_York .", "A double_double in New_York.", "references"),
+        ("A win for us in New_York .", "A win for us in New York.", "rotowire"),
+        ("A win for us in New_York .", "A win for us in New York .", "rotowire"),
+        ("It isn't family-friendly.", "It isn't family-friendly .", "references"),
+        ("It isn't family-friendly .", "It is n't family - friendly .", "rotowire"),
+        ("Then C.J . Brook didn\u2019t score .", "Then C.J. Brook didn't score.", "rotowire"),
+    ],
+)
+def test_the_references_decide_what_is_one_token(output, reference, tokenizer):
+    scores = text_scores([output], [reference])
+    assert scores["bleu_4"] == pytest.approx(100)
+    assert f"tokenizer:{tokenizer}|" in scores["signature"]
+
+
+def test_a_stray_space_does_not_make_typed_references_a_tokenised_corpus():
+    references = ["A well-known pub ."] + [f"Pub {i} is open." for i in range(20)]
+    assert "tokenizer:rotowire" in text_scores(references, references)["signature"]
+
+
+def test_the_authors_output_scores_alike_when_typed():
+    files = real("outputs/rotowire_test.li2021.txt"), real("rotowire/test.ref.txt")
+    outputs, references = map(read_lines, files)
+    typed, typed_references = ([detokenize(t) for t in side] for side in (outputs, references))
+    assert bleu(typed, references)[3] == pytest.approx(17.96, abs=0.03)
+    assert bleu(typed, typed_references) == bleu(outputs, typed_references)
+    assert bleu(typed, typed_references)[3] == pytest.approx(17.96, abs=0.03)
+
+
+def test_e2e_tokenised_as_in_its_challenge_gets_the_published_bleu():
+    split = pytest.importorskip("sacrebleu.tokenizers.tokenizer_13a").Tokenizer13a()
+    references = {}
+    for row in csv.DictReader(read_lines(real("e2e/testset_w_refs.csv"))):
+        references.setdefault(row["mr"], []).append(split(row["ref"].lower()))
+    outputs = [split(text.lower()) for text in read_lines(real("outputs/e2e_test.tgen.txt"))]
+    assert round(bleu(outputs, list(references.values()))[3], 2) == 65.93
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        (["The O@@ wls won .", "Dunn sat ."], "outputs hold the subword mark @@"),
+        (["▁The ▁O wls ▁won .", "▁Dunn ▁sat ."], "outputs hold the subword mark ▁"),
+        (["the owls won .", "dunn sat ."], "outputs are all lower case"),
+        (["The Owls won .", " "], "1 of 2 outputs are empty"),
+        (["The Owls won .", "he sat ."], None),
+    ],
+)
+def test_slips_that_lower_a_score_are_named_once(outputs, message, caplog):
+    text_scores(outputs, ["The Owls won .", "Dunn sat ."])
+    assert [message in logged for logged in caplog.messages] == ([True] if message else [])
+
+
+def test_segmented_chinese_can_be_scored_by_word(caplog):
+    outputs, references = ["净利润 增长 12%", "收入 下降"], ["利润 增长 12%", "收入 上升"]
+    scores = text_scores(outputs, references, tokens="word")
+    assert scores["bleu_1"] == pytest.approx(100 * 3 / 5) and not caplog.messages
+    assert scores["signature"].startswith("tokens:word|")
+    assert rouge_l(outputs, references, tokens="word") == pytest.approx(100 * (2 / 3 + 1 / 2) / 2)
+    assert cider(outputs, references, tokens="word") == scores["cider"]
+    assert bleu(outputs, references)[0] == pytest.approx(100 * 9 / 12)
+    assert "does not compare" in caplog.text and "--tokens word" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text", ["公司净利润同比增长", "利 润 增 长 " * 6, "利润 " * 50 + "增长" * 11]
+)
+def test_chinese_that_is_not_segmented_cannot_be_scored_by_word(text, caplog):
+    with pytest.raises(ValueError, match="outputs are not all segmented"):
+        bleu([text], ["利润 增长"], tokens="word")
+    with pytest.raises(ValueError, match="references are not all segmented"):
+        bleu(["利润 增长"], [text], tokens="word")
+    bleu([text], [text])
+    assert "does not compare" in caplog.text and "--tokens" not in caplog.text
+
+
+def test_english_can_be_scored_by_character_but_by_nothing_else():
+    assert bleu(["ab cd"], ["abc x"], tokens="character")[0] == pytest.approx(75)
+    with pytest.raises(ValueError, match="auto, word or character"):
+        bleu(["a"], ["a"], tokens="words")
 
 
 @pytest.mark.parametrize(
