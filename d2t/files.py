@@ -2,15 +2,22 @@
 
 import contextlib
 import json
+import logging
 import os
 import re
+import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+log = logging.getLogger(__name__)
+
 MAX_BYTES = 2**30  # twenty times RotoWire
 MAX_LINE = 100_000  # characters in a text that is scored; comparing two is quadratic
+RETRY_PAUSES = (0.1, 0.2, 0.5, 1, 2, 4, 8)  # seconds between attempts to replace a file
+# A JSON escape: a surrogate pair, half of one (the group), or any other.
+ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)", re.IGNORECASE)
 
 
 class UserError(Exception):
@@ -26,15 +33,19 @@ def check_size(size: int, name: object) -> None:
 def decode(data: bytes, name: object, encoding: str | None = "utf-8") -> str:
     """Turn bytes into text, without the byte-order mark that Windows editors add.
 
-    encoding: None for a file that is always UTF-8.
+    encoding: of a file that does not show its own, as UTF-16 does. None if no flag sets it.
     """
+    shown = json.detect_encoding(data)
+    given = encoding if encoding and encoding != "utf-16" else "utf-8"
     try:
-        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
+        text = data.decode(given if shown == "utf-8" else shown)
+        text.encode()  # A few codecs let half of a surrogate pair through, and this refuses it.
+        return text.removeprefix("\ufeff")
     except UnicodeError as error:
         more = " or give --encoding" if encoding else ", as --encoding is not for it"
         raise UserError(f"{name}: cannot be read ({error}); save it as UTF-8{more}") from None
     except LookupError:
-        raise UserError(f"--encoding {encoding}: unknown; try utf-16, cp1252 or gb18030") from None
+        raise UserError(f"--encoding {encoding}: unknown; try cp1252 or gb18030") from None
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -56,19 +67,38 @@ def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
 
 
 def read_texts(path: Path, count: int, what: str, encoding: str) -> list[str]:
-    """Exactly `count` lines, one for each of `what`."""
+    """Exactly `count` texts, one for each of `what`.
+
+    A blank line is either spacing or an empty text. The wrong guess would pair every later text
+    with another's reference, so a file that can be read in both ways is refused.
+    """
     lines = read_lines(path, encoding)
-    if len(written := [line for line in lines if line.strip()]) == count:
-        return written  # any blank lines only set the texts apart
-    if len(lines) < count or any(line.strip() for line in lines[count:]):
-        raise UserError(
-            f"{path}: has {len(lines)} lines, but there are {count} {what}; give one text a line"
+    written = [i for i, line in enumerate(lines) if line.strip()]
+    stride = written[1] - written[0] if len(written) > 1 else len(lines)
+    evenly = all(divmod(i, stride) == (n, written[0]) for n, i in enumerate(written))
+    if len(written) == count and evenly:
+        return [lines[i] for i in written]  # Blank lines only end the file, or space it evenly.
+
+    blank = [number for number, line in enumerate(lines[:count], 1) if not line.strip()]
+    if len(lines) == count or written[-1:] == [count - 1]:
+        log.warning(
+            "%s: %d of the texts are empty, the first on line %d", path, len(blank), blank[0]
         )
-    return lines[:count]
+        return lines[:count]
+    problem = f"{path}: has {len(lines)} lines, but there are {count} {what}"
+    if blank and len(lines) > count:
+        problem += f", and the blank line {blank[0]} may or may not be an empty text"
+    raise UserError(f"{problem}; give one text a line, and a blank line only for an empty text")
 
 
 def json_values(text: str, name: object) -> Iterator[Any]:
     """The values in a text, one after another: one for JSON, many for JSON Lines."""
+    if half := next((escape for escape in ESCAPE.finditer(text) if escape[1]), None):
+        line = text.count("\n", 0, half.start()) + 1
+        near = text[max(half.start() - 20, 0) : half.end()]
+        raise UserError(
+            f"{name}, line {line}: {near!r} ends in half a character (a lone surrogate); remove it"
+        )
     decoder, content, position = json.JSONDecoder(), re.compile(r"\S"), 0
     while start := content.search(text, position):
         try:
@@ -121,6 +151,12 @@ def write_atomic(path: Path, data: bytes | str) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())  # or a power cut could keep the name and lose the content
+        # Windows refuses while another program, such as a virus scanner, has either file open.
+        for pause in RETRY_PAUSES:
+            with contextlib.suppress(PermissionError):
+                draft.replace(path)
+                return
+            time.sleep(pause)
         draft.replace(path)
     except OSError as error:
         raise UserError(f"{path}: cannot be written ({error.strerror})") from None
