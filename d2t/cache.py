@@ -4,11 +4,13 @@ An entry's name is a hash of its inputs and of the code that made it, so it is n
 Its content starts with a checksum, so a damaged entry is rebuilt rather than believed.
 """
 
+import ast
 import hashlib
 import io
 import logging
 import os
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +21,32 @@ from d2t.files import UserError, write_atomic
 
 log = logging.getLogger(__name__)
 
+PACKAGE = Path(__file__).parent
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("D2T_CACHE") or Path.home() / ".cache" / "d2t")
 
 
+@cache
+def imported_by(source: str) -> list[str]:
+    """The d2t modules that some source code imports."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names += [prefix + alias.name for alias in node.names]
+    return [name.split(".")[1] for name in names if name.startswith("d2t.")]
+
+
 def fingerprint(inputs: Iterable[object], modules: Iterable[str] = ()) -> str:
-    """A short hash of some values and of the source of the named d2t modules."""
-    sources = [Path(__file__).with_name(f"{name}.py").read_text("utf-8") for name in modules]
-    return hashlib.sha256(repr([*inputs, *sources]).encode()).hexdigest()[:16]
+    """A short hash of some values, the named d2t modules, and every d2t module that they need."""
+    sources, waiting = dict[str, str](), list(modules)
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name] = (PACKAGE / f"{name}.py").read_text("utf-8")
+            waiting += imported_by(sources[name])
+    return hashlib.sha256(repr([*inputs, *sorted(sources.values())]).encode()).hexdigest()[:16]
 
 
 def to_bytes(value: Any) -> bytes:
