@@ -11,12 +11,11 @@ explain    write an HTML page that shows a model at work on one example
 
 from argparse import Namespace
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 from d2t import check_report, cli, page, report_config, table_config
-from d2t.config import add_flags, flag
+from d2t.config import FILE_SETTINGS, add_flags, flag
 from d2t.download import data_folder
 from d2t.files import (
     UserError,
@@ -33,7 +32,7 @@ from d2t.table_config import TableConfig
 
 # The settings of each paper that can be chosen after training.
 DECODING = {"table": table_config.DECODING, "report": report_config.DECODING}
-LABELLING = ("seeds", "sentiment", "bert")
+LABELLING = (*FILE_SETTINGS, "bert")
 
 
 def read_references(paths: list[Path], encoding: str) -> list[list[str]]:
@@ -79,13 +78,22 @@ def commands_for(args: Namespace) -> ModuleType:
     task = Run(args.run).task() if args.run else "report" if is_report_data(args.data) else "table"
     if task not in DECODING:
         raise UserError(f"{args.run}: not a d2t run; give the folder that training printed")
-    of_data = ("seed", *LABELLING) if task == "report" else ("seed",)  # it splits a lone file
-    refuse_settings(args, DECODING[task] if args.run else of_data)
-    return import_module(f"d2t.{task}_commands")
+    if not args.run and "seed" in args:
+        raise UserError("--seed does not choose the split of a file; give --split-seed")
+    if task == "report":
+        from d2t import report_commands
+
+        of_run = (*DECODING[task], *FILE_SETTINGS)
+        refuse_settings(args, of_run if args.run else ("split_seed", *LABELLING))
+        return report_commands
+    from d2t import table_commands
+
+    refuse_settings(args, DECODING[task] if args.run else ("split_seed",))
+    return table_commands
 
 
 def refuse_settings(args: Namespace, allowed: tuple[str, ...]) -> None:
-    for name in (*DECODING["table"], *DECODING["report"], *LABELLING):
+    for name in (*DECODING["table"], *DECODING["report"], *LABELLING, "split_seed"):
         if name in args and name not in allowed:
             raise UserError(f"{flag(name)} would have no effect on this run or data; leave it out")
 
@@ -163,12 +171,13 @@ def main() -> None:
     sub.add_argument("--json", action="store_true", help="print one JSON object")
     sub.add_device()
     add_decoding(sub)
-    add_flags(sub, ReportConfig, LABELLING, "the labeller, for --hyp with report data")
+    add_flags(sub, ReportConfig, ("split_seed", *LABELLING), "for --hyp with --data")
 
     sub = command(generate, "Write about each game or each piece of news, one text a line.")
     sub.add_argument("--run", type=Path, required=True, help="a run folder")
     sub.add_argument("--input", type=Path, metavar="FILE", required=True, help="games, or news")
     sub.add_argument("--output", type=Path, metavar="FILE", help="default: print them")
+    sub.add_argument("--data", help="the training data of a run that retrieves, if it has moved")
     sub.add_argument("--raw", action="store_true", help="the decoder's text, as it is scored")
     sub.add_argument("--bf16", action="store_true", help="faster on a CPU that has it; less exact")
     sub.add_device()
@@ -186,6 +195,7 @@ def main() -> None:
     sub.add_argument("--input", type=Path, metavar="FILE", help="games, in place of a split")
     sub.add_device()
     add_decoding(sub)
+    add_flags(sub, ReportConfig, FILE_SETTINGS, "a report run's files, if they have moved")
 
     args = parser.parse_args()
     args.command(args)

@@ -10,13 +10,15 @@ from d2t.report_config import PRESETS
 
 @cli.command
 def main() -> None:
-    args = cli.training_arguments(__doc__, PRESETS, "news-reports")
+    keep = "copy the training pairs into the run, so that it can retrieve without the data file"
+    args = cli.training_arguments(__doc__, PRESETS, "news-reports", keep_data=keep)
 
     # torch takes seconds to import, which --help and a mistyped flag should not wait for.
     import torch
 
-    from d2t.bert import load_bert
+    from d2t.bert import Bert, load_bert
     from d2t.distributed import join, leave
+    from d2t.files import UserError
     from d2t.hardware import choose_device
     from d2t.report_baselines import build_model
     from d2t.report_data import prepare
@@ -32,17 +34,21 @@ def main() -> None:
     # 1. Find the run folder. A resumed run remembers its data and its settings.
     device = join(choose_device(args.device))  # under torchrun, with the other processes
     run, config = Run.for_training(TASK, args, PRESETS)
-    pairs = open_pairs(args.data, args.encoding, config.seed)
+    pairs = open_pairs(args.data, args.encoding, config.split_seed)
 
     # 2. Label every text with its entities, relations and sentiment (appendix A.2), and tokenise.
     bert = load_bert(config.bert).to(device) if config.bert else None
+    if bert and run.has("bert.pt"):
+        original = Bert.restore(run.load("bert.pt")).to(device)
+        if original.fingerprint() != bert.fingerprint():
+            raise UserError(f"{config.bert}: changed since {run.folder} was started; restore it")
     labeller = load_labeller(pairs, config, bert, device)
     vocab, examples = (
         prepare(pairs, config, labeller, bert) if config.model != "nearest" else (None, {})
     )
     data = pairs.source, args.encoding, pairs.fingerprint("train", "valid")
     run.begin(TASK, *data, config, vocab.to_json() if vocab else {})
-    if config.neighbours or config.model == "nearest":
+    if args.keep_data and (config.neighbours or config.model == "nearest"):
         run.save("library.pt", [tuple(pair) for pair in pairs["train"]])
     if bert:
         run.save("bert.pt", bert.saved())

@@ -34,7 +34,7 @@ def main() -> None:
     run, config = Run.for_training(TASK, args, PRESETS)
 
     # 2. Turn games into tensors: records on one side, words and copies on the other.
-    splits = open_splits(args.data, args.encoding, config.seed)
+    splits = open_splits(args.data, args.encoding, config.split_seed)
     vocab, examples = prepare(splits, config) if config.model != "temp" else (None, {})
     data = splits.source, args.encoding, splits.fingerprint("train", "valid")
     run.begin(TASK, *data, config, vocab.to_json() if vocab else {})

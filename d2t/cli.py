@@ -3,14 +3,13 @@
 import argparse
 import io
 import logging
-import re
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from d2t.config import TrainConfig, add_flags, default_preset, with_flags
+from d2t.config import TrainConfig, add_flags, default_preset, flag, with_flags
 from d2t.files import UserError
 
 Item = TypeVar("Item")
@@ -26,26 +25,33 @@ class Parser(argparse.ArgumentParser):
         raise UserError(f"{message}; see {self.prog} --help")
 
     def add_encoding(self) -> None:
-        self.add_argument("--encoding", default="utf-8", help="of the input files (default: utf-8)")
+        self.add_argument(
+            "--encoding", default="utf-8", help="of input files not in UTF-8 or UTF-16"
+        )
 
     def add_device(self) -> None:
         self.add_argument(
             "--device",
             choices=["auto", "cpu", "cuda"],
             default="auto",
-            help="auto (the default) is CUDA when present",
+            help="auto (the default) is CUDA when it works",
         )
 
 
 def training_arguments(
-    description: str, presets: Mapping[str, TrainConfig], real: str
+    description: str, presets: Mapping[str, TrainConfig], real: str, **switches: str
 ) -> argparse.Namespace:
-    """The flags of a training script. `real` names its paper's data set."""
+    """The flags of a training script. `real` names its paper's data set.
+
+    switches: the help for each flag that is this script's own.
+    """
     parser = Parser(description=description)
     parser.add_argument("--data", help=f"toy (the default), {real}, or a path; see docs/data.md")
     parser.add_argument("--preset", choices=presets, help="default: tiny for the toy, else small")
     parser.add_argument("--out", type=Path, metavar="RUN", help="default: a new folder in runs/")
-    parser.add_argument("--resume", action="store_true", help="continue a run that was stopped")
+    parser.add_argument("--resume", action="store_true", help="continue a run, or make it longer")
+    for name, description in switches.items():
+        parser.add_argument(flag(name), action="store_true", help=description)
     parser.add_device()
     parser.add_encoding()
     add_flags(parser, type(presets["paper"]))
@@ -71,24 +77,32 @@ def run(main: Callable[[], None]) -> NoReturn:
     logging.basicConfig(format="%(message)s", stream=sys.stderr)
     logging.getLogger("d2t").setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # a redirected stdout on Windows is not
+        # A redirected stdout on Windows is not UTF-8, and a file's name need not be either.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         main()
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         sys.exit(0)
-    except (UserError, OSError) as error:
-        message = str(error)
-        if isinstance(error, OSError) and error.filename:
-            message = f"{error.filename}: {error.strerror}; check the path"
-        print("error:", *message.splitlines(), file=sys.stderr)
-        sys.exit(2)
+    except UserError as error:
+        fail(str(error))
+    except OSError as error:
+        fail(
+            f"{error.filename}: {error.strerror}; check the path" if error.filename else str(error)
+        )
+    except UnicodeEncodeError as error:  # The content of files is checked as it is read.
+        name = error.object[max(error.start - 30, 0) : error.end + 10]
+        fail(f"{name!r}: a name that is not valid Unicode; rename the file or folder")
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not re.search(
-            "(out of|allocate) memory", str(error)
-        ):
+        from d2t.hardware import out_of_memory  # Not every command waits for torch to load.
+
+        if not out_of_memory(error):
             raise
-        print("error: out of memory; lower --batch-size, or split the input", file=sys.stderr)
-        sys.exit(2)
+        fail("out of memory; train with a lower --batch-size, split the input, or use --device cpu")
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(0)
+
+
+def fail(message: str) -> NoReturn:
+    print("error:", *message.splitlines(), file=sys.stderr)
+    sys.exit(2)

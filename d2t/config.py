@@ -31,11 +31,15 @@ def absolute(name: str) -> str:
 
 @dataclass(frozen=True)
 class TrainConfig:
+    """The settings of the training loop."""
+
     seed: int = option(0, "seeds the weights, the order of batches and dropout")
+    split_seed: int = option(0, "seeds the 80/10/10 split of a file that has no splits of its own")
     # Training ends at whichever limit comes first.
     epochs: int | None = option(None, "stop after this many passes over the data", low=1)
     minutes: float | None = option(None, "stop after this long, the schedule finished", low=1e-6)
     max_steps: int | None = option(None, "stop after this many updates", low=1)
+    patience: int = option(10, "stop after this many epochs in a row with no new best; 0 is off")
     batch_size: int = option(8, "examples in one update", low=1)
     optimizer: str = option(
         "adamw",
@@ -71,6 +75,7 @@ class TrainConfig:
 
 Config = TypeVar("Config", bound=TrainConfig)
 LIMITS = ("epochs", "minutes", "max_steps")
+FILE_SETTINGS = ("seeds", "sentiment")  # They name files, which a run knows by their content.
 
 
 def default_preset(data: str) -> str:
@@ -105,7 +110,11 @@ def add_flags(
 def with_flags(preset: Config, args: argparse.Namespace, new_run: bool = True) -> Config:
     """The preset, or a saved run's config, changed by the flags that were given."""
     given = {f.name: getattr(args, f.name) for f in fields(preset) if f.name in args}
-    if new_run and any(limit in given for limit in LIMITS):
+    limits = {name: given[name] for name in LIMITS if name in given}
+    if not new_run:  # A limit that is only repeated changes nothing, and a clock can just be moved.
+        limits = {name: value for name, value in limits.items() if value != getattr(preset, name)}
+        limits = {} if preset.minutes and set(limits) == {"minutes"} else limits
+    if limits:
         # Someone who asks for 100 epochs does not expect the preset's clock to stop them at 12.
         given = dict.fromkeys(LIMITS) | given
     if new_run and "model" in given:

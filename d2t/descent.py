@@ -5,6 +5,8 @@ The one called "loss" is minimised.
 """
 
 import math
+from collections.abc import Collection
+from itertools import chain
 from typing import Any
 
 import torch
@@ -19,23 +21,42 @@ from d2t.hardware import autocast, device_of
 WARM_UP = 0.03  # share of the run in which AdamW's rate climbs to its peak
 
 
+def matrices_and_vectors(parameters: Collection[nn.Parameter]) -> list[list[nn.Parameter]]:
+    return [[p for p in parameters if p.ndim > 1], [p for p in parameters if p.ndim <= 1]]
+
+
 def make_optimizer(model: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
     # Biases and layer-norm gains are too few to overfit, so only matrices decay.
-    groups: list[dict[str, Any]] = [
-        {"params": [p for p in model.parameters() if p.ndim > 1]},
-        {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-    ]
+    matrices, vectors = matrices_and_vectors(list(model.parameters()))
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
     rate, decay = config.learning_rate, config.weight_decay
     if config.optimizer == "adagrad":
         return torch.optim.Adagrad(groups, rate, weight_decay=decay, initial_accumulator_value=0.1)
     return torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), weight_decay=decay, fused=True)
 
 
-def learning_rate(config: TrainConfig, progress: float, epoch: int) -> float:
-    """The rate at a point of the run. `epoch` counts from 1."""
+def restore(model: nn.Module, optimizer: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
+    """Load a checkpoint, even if the model now declares its parameters in another order.
+
+    An optimiser saves its state by position. The saved weights have names and are in the order
+    of that time, so they tell which position each parameter had. A tied weight counts once.
+    """
+    model.load_state_dict(saved["model"])
+    by_name = dict(model.named_parameters(remove_duplicate=False))
+    saved_order = dict.fromkeys(by_name[name] for name in saved["model"] if name in by_name)
+    position = {p: i for i, p in enumerate(chain(*matrices_and_vectors(saved_order)))}
+    for ours, theirs in zip(
+        optimizer.param_groups, saved["optimizer"]["param_groups"], strict=True
+    ):
+        theirs["params"] = [position[parameter] for parameter in ours["params"]]
+    optimizer.load_state_dict(saved["optimizer"])
+
+
+def learning_rate(config: TrainConfig, progress: float, epoch: int, start: float = 0) -> float:
+    """The rate at a point of the run. `epoch` counts from 1, and the warm-up begins at `start`."""
     if config.optimizer == "adagrad":
         return config.learning_rate * 0.97 ** max(0, epoch - 3)
-    rising = 0.1 + progress / WARM_UP
+    rising = 0.1 + max(0, progress - start) / WARM_UP
     return config.learning_rate * min(1.0, rising) * (1 - progress)
 
 

@@ -1,6 +1,11 @@
-"""Choosing the device and the floating-point precision."""
+"""Choosing the device and the floating-point precision, and writing within the memory there is."""
 
+import contextlib
 import logging
+import os
+import re
+import subprocess
+import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -12,15 +17,61 @@ from d2t.files import UserError
 
 warn_once = cache(logging.getLogger(__name__).warning)
 
+INSTALL = (
+    "pip install --force-reinstall torch --index-url https://download.pytorch.org/whl/cu130 "
+    "(cu126 for a GTX 10 series, a V100 or older, or with a driver below 580)"
+)
+
+
+def has_nvidia_card() -> bool:
+    """Ask the driver, because a PyTorch that was built without CUDA cannot tell."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):  # These hide it on purpose.
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            return b"GPU" in subprocess.check_output(
+                ["nvidia-smi", "-L"], stderr=subprocess.DEVNULL, timeout=10
+            )
+    return False
+
+
+def has_kernels() -> bool:
+    """Whether this PyTorch was compiled for the card. If not, it fails at the first operation."""
+    major, minor = torch.cuda.get_device_capability()
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    # Machine code (sm) runs on later cards of its own generation, and PTX (compute) on all later
+    # cards. A build for AMD lists neither.
+    return not built or any(
+        (int(x), int(y)) <= (major, minor) and (kind == "compute" or int(x) == major)
+        for kind, x, y in built
+    )
+
+
+def why_no_gpu() -> str | None:
+    """Why the GPU cannot be used and how to mend that: "" if there is none, None if it can."""
+    with warnings.catch_warnings(action="ignore"):  # PyTorch says the same in a dozen lines.
+        if torch.cuda.is_available():
+            if has_kernels():
+                return None
+            return f"this PyTorch was not built for the {torch.cuda.get_device_name()}; {INSTALL}"
+    if not has_nvidia_card():
+        return ""
+    if torch.version.cuda:
+        return f"CUDA {torch.version.cuda} cannot start; update the NVIDIA driver, or {INSTALL}"
+    return f"this PyTorch was built without CUDA; {INSTALL}"
+
 
 def choose_device(name: str = "auto") -> torch.device:
     # Sharp attention leaves many weights below 1e-38, which some CPUs multiply very slowly.
     torch.set_flush_denormal(True)
     # cuDNN's attention plans anew for every length it meets, and texts come in all lengths.
     torch.backends.cuda.enable_cudnn_sdp(False)
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UserError("--device cuda: this PyTorch sees no GPU; use --device cpu")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    reason = "" if name == "cpu" else why_no_gpu()
+    if reason is None:
+        return torch.device("cuda")
+    if name == "cuda":
+        raise UserError(f"--device cuda: {reason or 'this PyTorch sees no GPU; use --device cpu'}")
+    if reason:
+        warn_once(f"not using the GPU: {reason}")
+    return torch.device("cpu")
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -42,6 +93,11 @@ def device_of(model: torch.nn.Module) -> torch.device:
     return next(model.parameters()).device
 
 
+def out_of_memory(error: Exception) -> bool:
+    # PyTorch gives its CPU allocator's failure no type of its own, so only the text tells.
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "CPUAllocator" in str(error)
+
+
 def write_all(
     model: Any,
     inputs: list[Any],
@@ -52,15 +108,27 @@ def write_all(
     """Call write(model, some inputs) a batch at a time, with a progress bar.
 
     Batch-mates are within twice each other's size, or one huge input would pad out all the rest.
+    When memory runs out, the batch is halved and tried again.
     bf16 is faster where the hardware has it, but rounds coarsely enough to tip close choices,
     and how it rounds depends on the batch.
     """
     device, texts = device_of(model.eval()), dict[int, str]()
     order = sorted(range(len(inputs)), key=sizes.__getitem__)
+    limit = 256 if device.type == "cuda" else 32
     with tqdm(total=len(inputs), desc="writing", unit="text", leave=False, delay=2) as bar:
-        while following := order[len(texts) : len(texts) + (256 if device.type == "cuda" else 32)]:
+        while following := order[len(texts) : len(texts) + limit]:
             some = [i for i in following if sizes[i] <= 2 * sizes[following[0]]]
-            with autocast(device, precision):
-                texts.update(zip(some, write(model, [inputs[i] for i in some]), strict=True))
-            bar.update(len(some))
+            try:
+                with autocast(device, precision):
+                    texts.update(zip(some, write(model, [inputs[i] for i in some]), strict=True))
+                bar.update(len(some))
+            except (MemoryError, RuntimeError) as error:
+                if not out_of_memory(error):
+                    raise
+                limit = len(some) // 2
+                if not limit:
+                    raise UserError(
+                        f"input {some[0] + 1} does not fit in memory even alone; shorten it, "
+                        "lower --max-length, or use --device cpu"
+                    ) from None
     return [texts[i] for i in range(len(inputs))]

@@ -14,16 +14,27 @@ from d2t.report_data import encode_pair
 from d2t.report_figures import blank_figures
 from d2t.report_labels import load_labeller
 from d2t.report_scores import borrowed_share, latent_scores, report_scores
-from d2t.report_splits import open_pairs, read_news
+from d2t.report_splits import Pairs, open_pairs, read_news
 from d2t.report_writing import TASK, Writer
 from d2t.runs import Run
 from d2t.text_scores import Scores, merge
 
 
-def load(args: Namespace) -> Writer:
-    writer = Writer.load(Run(args.run), choose_device(args.device))
+def load(args: Namespace, data: str | None = None, encoding: str | None = None) -> Writer:
+    writer = Writer.load(Run(args.run), choose_device(args.device), data, encoding)
     writer.config = with_flags(writer.config, args)
     return writer
+
+
+def load_with_data(args: Namespace) -> tuple[Writer, Pairs]:
+    """A run, and the pairs to judge it on."""
+    run = Run(args.run)
+    data, about = run.open_data(TASK, args, open_pairs), run.about(TASK)
+    # --data is either the run's own file in a new place, or other pairs, which are not retrieved.
+    own = args.data and data.fingerprint("train", "valid") == about["data"]["fingerprint"]
+    writer = load(args, args.data, args.encoding) if own else load(args)
+    run.check_files(TASK, writer.config)
+    return writer, data
 
 
 def score(args: Namespace) -> tuple[list[str], Scores]:
@@ -32,9 +43,8 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
         raise UserError("--supported and --extractor-data are for game summaries; leave them out")
     device, more = choose_device(args.device), Scores()
     if args.run:
-        writer = load(args)
+        writer, data = load_with_data(args)
         config, bert, model = writer.config, writer.bert, writer.model
-        data = Run(args.run).open_data(TASK, args, open_pairs)
         pairs = data[args.split]
         texts = writer.write([pair.news for pair in pairs])
         if model:
@@ -46,7 +56,7 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
     else:
         config = with_flags(ReportConfig(), args)
         bert = load_bert(config.bert).to(device) if config.bert else None
-        data = open_pairs(args.data, args.encoding, config.seed)
+        data = open_pairs(args.data, args.encoding, config.split_seed)
         pairs = data[args.split]
         texts = read_texts(args.hyp, len(pairs), f"pairs in the {args.split} split", args.encoding)
     return texts, merge(
@@ -56,18 +66,17 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
 
 def generate(args: Namespace) -> list[str]:
     news = read_news(args.input, args.encoding)
-    texts = load(args).write(news, "bf16" if args.bf16 else "fp32")
+    texts = load(args, args.data).write(news, "bf16" if args.bf16 else "fp32")
     return texts if args.raw else list(map(blank_figures, texts, news))
 
 
 def explain(args: Namespace) -> tuple[str, list[Element]]:
     """The title and the sections of the page."""
-    writer = load(args)
+    writer, data = load_with_data(args)
     if writer.model is None:
         raise UserError(f"{args.run}: --model nearest has no workings to show; give a trained run")
     if args.input:
         raise UserError("a report's page needs its reference; give --data and --split, not --input")
-    data = Run(args.run).open_data(TASK, args, open_pairs)
     pair = pick(data[args.split], args.index)
     labeller = load_labeller(data, writer.config, writer.bert, choose_device(args.device))
     title = f"{writer.config.model}, {args.split} pair {args.index}"

@@ -1,17 +1,17 @@
 """Reading pairs of news and report, and news alone."""
 
-import hashlib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from d2t.download import Download, data_folder
 from d2t.files import UserError, read_lines, read_text
 from d2t.report_toy import toy_csv
 from d2t.sheets import find_header, read_rows
-from d2t.splitting import SPLIT_NAMES, SPLITS, divide
+from d2t.splitting import SPLIT_NAMES, SPLITS, Dataset, divide
+
+if TYPE_CHECKING:  # `runs` loads torch, which reading a file should not wait for.
+    from d2t.runs import Run
 
 TOY = "toy-reports"  # plain "toy" is the table toy, except to train_report.py
 NEWS_REPORTS = Download(
@@ -24,37 +24,13 @@ WIDE = "\u3000-\u303f\u3400-\u9fff\uff00-\uffef"  # Chinese, and its punctuation
 
 
 class Pair(NamedTuple):
+    """A piece of news, and the report that an analyst wrote on it."""
+
     news: str
     report: str
 
 
-@dataclass
-class Pairs:
-    """A data set: `pairs["valid"]` is a list of pairs."""
-
-    source: str  # a name or an absolute path, which `open_pairs` would accept again
-    splits: dict[str, list[Pair]]
-
-    def __getitem__(self, split: str) -> list[Pair]:
-        if not self.splits[split]:
-            raise UserError(f"{self.source}: no row has {split} in its split column; add some")
-        return self.splits[split]
-
-    def fingerprint(self, *splits: str) -> str:
-        """A hash of the content of these splits."""
-        return hashlib.sha256(repr([self.splits[s] for s in splits]).encode()).hexdigest()[:16]
-
-    def describe(self) -> Iterator[str]:
-        """A line for each split that has any pairs."""
-        trained = {pair.report for pair in self.splits["train"]}
-        for split, pairs in self.splits.items():
-            if pairs:
-                news, report = (
-                    sum(map(len, texts)) // len(pairs) for texts in zip(*pairs, strict=True)
-                )
-                yield f"{split}: {len(pairs)} pairs, of {news} and {report} characters on average"
-            if split != "train" and (leaked := sum(pair.report in trained for pair in pairs)):
-                yield f"  {leaked} with a report that is also in train"
+Pairs = Dataset[Pair]
 
 
 def is_report_data(data: str) -> bool:
@@ -92,6 +68,16 @@ def open_pairs(data: str, encoding: str = "utf-8", seed: int = 0) -> Pairs:
             )
         splits[SPLIT_NAMES[row["split"].lower()]].append(pair)
     return Pairs(source, splits)
+
+
+def training_pairs(run: "Run", data: str | None = None, encoding: str | None = None) -> list[Pair]:
+    """The pairs that a run retrieves from: its own copy if it keeps one, or else the user's file.
+
+    data, encoding: where that file is now and how it is saved, if not as it was in training.
+    """
+    if run.has("library.pt"):
+        return [Pair(*pair) for pair in run.load("library.pt")]
+    return run.training_data("report", open_pairs, data, encoding)["train"]
 
 
 def read_news(path: Path, encoding: str = "utf-8") -> list[str]:

@@ -21,7 +21,7 @@ from d2t.report_data import ReportVocab, sentence_vectors
 from d2t.report_generator import News
 from d2t.report_library import GROUPS, Library, bracketed
 from d2t.report_model import ReportModel
-from d2t.report_splits import Pair
+from d2t.report_splits import Pair, training_pairs
 from d2t.runs import Run
 from d2t.search import sample
 
@@ -89,13 +89,19 @@ class Writer:
     bert: Bert | None
 
     @classmethod
-    def load(cls, run: Run, device: torch.device | str = "cpu") -> "Writer":
+    def load(
+        cls,
+        run: Run,
+        device: torch.device | str = "cpu",
+        data: str | None = None,
+        encoding: str | None = None,
+    ) -> "Writer":
         config, model = run.config(TASK, ReportConfig), None
         if config.model != "nearest":
             model = run.best(lambda vocab: build_model(ReportVocab.from_json(vocab, config))).to(
                 device
             )
-        pairs = run.load("library.pt") if config.neighbours or not model else []
+        pairs = training_pairs(run, data, encoding) if config.neighbours or not model else []
         bert = Bert.restore(run.load("bert.pt")).to(device) if config.bert else None
         return cls(config, model, Library([Pair(*pair) for pair in pairs]), bert)
 

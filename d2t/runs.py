@@ -7,32 +7,47 @@ last.pt       the latest weights, with the optimiser and the position, for --res
 log.jsonl     one line an epoch
 scores.json   the scores printed when training ended
 valid.txt     a table run: its summaries of the validation games
-library.pt    a report run that borrows phrases: the training pairs
+library.pt    a report run with --keep-data: the training pairs
 bert.pt       a report run with --bert: that BERT
 """
 
 import itertools
 import json
+import logging
 import pickle
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
 from torch import nn
 
-from d2t.cache import from_bytes, to_bytes
-from d2t.config import Config, TrainConfig, default_preset, flag, with_flags
+from d2t.cache import fingerprint, from_bytes, to_bytes
+from d2t.config import FILE_SETTINGS, LIMITS, Config, TrainConfig, default_preset, flag, with_flags
 from d2t.distributed import by_leader
-from d2t.files import UserError, json_object, write_atomic
+from d2t.files import UserError, json_object, read_text, write_atomic
+from d2t.splitting import Dataset
 
-FORMAT = 2  # format 1 lacks some settings, whose defaults are what it did
+log = logging.getLogger(__name__)
+
+FORMAT = 3  # Earlier formats lack some settings; see `Run.about`.
 Model = TypeVar("Model", bound=nn.Module)
+Data = TypeVar("Data", bound=Dataset[Any])
+Opener = Callable[[str, str, int], Data]  # It takes --data, --encoding and --split-seed.
+
+
+def file_fingerprints(config: TrainConfig) -> dict[str, str]:
+    paths = {name: getattr(config, name, "") for name in FILE_SETTINGS}
+    return {
+        name: fingerprint(read_text(Path(path)).split()) for name, path in paths.items() if path
+    }
 
 
 @dataclass(frozen=True)
 class Run:
+    """A run folder. Under torchrun only the leader touches it."""
+
     folder: Path
     resuming: bool = False
 
@@ -48,13 +63,9 @@ class Run:
                     break
                 out = following
         resuming = resume and (out / "config.json").is_file()
-        if resume:  # clear what a kill may have left: half-written files, or a run never begun
+        if resume:  # Clear the half-written files that a kill may have left.
             for leftover in out.glob(f".*.{'[0-9a-f]' * 32}.part"):
                 leftover.unlink()
-            if [path.name for path in out.glob("*")] == ["vocab.json"]:
-                content = (out / "vocab.json").read_bytes().strip()
-                if content in (b"", b"{}") or b'"mean_length"' in content:  # so it is one of ours
-                    (out / "vocab.json").unlink()
         if not resuming and out.exists() and any(out.iterdir()):
             raise UserError(f"{out}: already in use; choose another --out, or --resume a run in it")
         return cls(out, resuming)
@@ -67,14 +78,26 @@ class Run:
         data = args.data or "toy"
         preset = args.preset or default_preset(data)
         run = cls.choose(args.out, f"{task}-{Path(data).name.split('.')[0]}-{preset}", args.resume)
-        if run.resuming:
-            saved = run.about(task)["data"]
-            args.encoding = args.encoding if args.data else saved["encoding"]
-            args.data = args.data or saved["source"]
-            if not args.preset:
-                return run, with_flags(run.config(task, type(presets[preset])), args, new_run=False)
-        args.data = args.data or data
-        return run, with_flags(presets[preset], args)
+        if not run.resuming:
+            if args.resume and not args.data:
+                raise UserError(
+                    f"{run.folder}: holds no run to resume; give the --out that training printed, "
+                    "or leave out --resume to start one"
+                )
+            if args.resume:  # A scheduler gives one command to start a run and to continue it.
+                log.info("%s holds no run yet; starting one", run.folder)
+            args.data = data
+            return run, with_flags(presets[preset], args)
+
+        run.has_checkpoint()  # A lost one is reported now, and not after the data is prepared.
+        if not args.data:
+            args.data, args.encoding = run.source(task), run.about(task)["data"]["encoding"]
+        config = with_flags(run.config(task, type(presets[preset])), args, new_run=False)
+        if args.preset:  # `check_resume` will refuse a preset that is not the run's.
+            own = {name: getattr(config, name) for name in (*LIMITS, "patience", "split_seed")}
+            config = replace(with_flags(presets[preset], args), **own)
+        run.check_files(task, config)
+        return run, config
 
     @by_leader
     def begin(
@@ -86,19 +109,43 @@ class Run:
         config: TrainConfig,
         vocab: Any,
     ) -> None:
-        """Describe a new run, or check that a resumed one is still the same."""
+        """Describe a new run. A resumed one is first checked to be still the same."""
+        files = file_fingerprints(config)
+        data = {"source": source, "encoding": encoding, "fingerprint": fingerprint, "files": files}
+        about = {"format": FORMAT, "task": task, "data": data, "config": asdict(config)}
         if self.resuming:
             self.check_resume(task, fingerprint, config)
-            return
-        data = {"source": source, "encoding": encoding, "fingerprint": fingerprint}
+            self.check_vocab(vocab)
+            self.write_json("config.json", about)
+        else:
+            self.claim(about)
+        if not self.has("vocab.json"):
+            self.write_json("vocab.json", vocab)
+
+    def claim(self, about: dict[str, Any]) -> None:
+        """Write config.json. Of two commands that chose this folder at once, only one can."""
+        lock = self.folder / f".lock.{'0' * 32}.part"  # so named that --resume clears it
         self.folder.mkdir(parents=True, exist_ok=True)
-        try:  # of two commands that chose this folder at the same moment, only one gets it
-            (self.folder / "vocab.json").touch(exist_ok=False)
+        taken = UserError(f"{self.folder}: already in use; choose another --out")
+        try:
+            lock.touch(exist_ok=False)
         except FileExistsError:
-            raise UserError(f"{self.folder}: already in use; choose another --out") from None
-        self.write_json("vocab.json", vocab)
-        about = {"format": FORMAT, "task": task, "data": data, "config": asdict(config)}
-        self.write_json("config.json", about)
+            raise taken from None
+        try:
+            if self.has("config.json"):
+                raise taken
+            self.write_json("config.json", about)
+        finally:
+            lock.unlink(missing_ok=True)
+
+    def has_checkpoint(self) -> bool:
+        """Whether training has begun. A trained run that cannot go on must not start again."""
+        if self.has("best.pt") and not self.has("last.pt"):
+            raise UserError(
+                f"{self.folder / 'last.pt'}: missing, so this run cannot go on; restore it, or "
+                "start a new run with another --out"
+            )
+        return self.has("last.pt")
 
     def task(self) -> str:
         """Which paper's model this is a run of."""
@@ -113,6 +160,10 @@ class Run:
             raise UserError(f"{self.folder}: not a {task} run; give the folder of one")
         if about["format"] > FORMAT:
             raise UserError(f"{self.folder}: saved in format {about['format']}; update d2t")
+        if about["format"] < 3 and "config" in about:
+            # These runs split by --seed and never stopped early. For any other setting that they
+            # lack, the default is what they did.
+            about["config"] |= {"split_seed": about["config"].get("seed", 0), "patience": 0}
         return about
 
     def config(self, task: str, config_class: type[Config]) -> Config:
@@ -123,27 +174,72 @@ class Run:
 
     def check_resume(self, task: str, fingerprint: str, config: TrainConfig) -> None:
         """A resumed run must be the same run, or its schedule and its log would mean nothing."""
-        about = self.about(task)
-        if about["data"]["fingerprint"] != fingerprint:
-            source = about["data"]["source"]
-            raise UserError(f"{self.folder}: was started on other data ({source}, as it was then)")
-        for name, value in asdict(self.config(task, type(config))).items():
-            if getattr(config, name) != value:
+        for name, old in asdict(self.config(task, type(config))).items():
+            new = getattr(config, name)
+            raised = name in LIMITS and (None in (old, new) or new > old)
+            moved = name in FILE_SETTINGS and old and new
+            if new != old and not (raised or moved or name == "patience"):
                 raise UserError(
-                    f"{self.folder}: was started with {flag(name)} {value}, and --resume cannot "
-                    "change that; give only --out and --resume, or start a new run"
+                    f"{self.folder}: was started with {flag(name)} {old}, and --resume can only "
+                    "make a run longer; give only --out and --resume, or start a new run"
+                )
+        if (data := self.about(task)["data"])["fingerprint"] != fingerprint:
+            raise UserError(
+                f"{self.folder}: was started on other data ({data['source']}, as it was then); "
+                "give that as --data, or start a new run"
+            )
+
+    def check_files(self, task: str, config: TrainConfig) -> None:
+        """Other seed names or sentiment examples would give other labels, and other scores."""
+        now, then = file_fingerprints(config), self.about(task)["data"].get("files", {})
+        for name in then:
+            if now.get(name) != then[name]:
+                raise UserError(
+                    f"{getattr(config, name)}: changed since {self.folder} was started; restore "
+                    f"it, or give the original as {flag(name)}"
                 )
 
-    def open_data(self, task: str, args: Namespace, opener: Callable[[str, str, int], Any]) -> Any:
-        """The data set that --data names; or else the run's own, checked to be unchanged."""
+    def check_vocab(self, vocab: dict[str, Any]) -> None:
+        """Each row of an embedding belongs to one string, so the lists of them must be the same."""
+        for name, old in self.read_json("vocab.json").items() if self.has("vocab.json") else ():
+            if isinstance(old, list) and old and isinstance(old[0], str) and vocab[name] != old:
+                raise UserError(
+                    f"{self.folder}: was started with other {name} than its data gives now; "
+                    "resume with the same files, D2T_CACHE and version of d2t, or start a new run"
+                )
+
+    def source(self, task: str) -> str:
+        """The name or the path of the data that the run was trained on."""
+        source = self.about(task)["data"]["source"]
+        if PureWindowsPath(source).anchor and not Path(source).exists():  # a path of any system
+            raise UserError(
+                f"{source}: missing, and {self.folder} needs it; give its new place with --data"
+            )
+        return source
+
+    def training_data(
+        self,
+        task: str,
+        opener: Opener[Data],
+        source: str | None = None,
+        encoding: str | None = None,
+    ) -> Data:
+        """The run's own data set, checked to be unchanged. It is at `source` if it has moved."""
         about = self.about(task)
-        saved, seed = about["data"], about["config"]["seed"]  # the seed splits a lone file
-        if args.data:
-            return opener(args.data, args.encoding, seed)
-        data = opener(saved["source"], saved["encoding"], seed)
+        saved, seed = about["data"], about["config"]["split_seed"]
+        data = opener(source or self.source(task), encoding or saved["encoding"], seed)
         if data.fingerprint("train", "valid") != saved["fingerprint"]:
-            raise UserError(f"{data.source}: changed since training; to use it anyway, give --data")
+            raise UserError(
+                f"{data.source}: changed since {self.folder} was trained; restore it, or give "
+                "the original with --data"
+            )
         return data
+
+    def open_data(self, task: str, args: Namespace, opener: Opener[Data]) -> Data:
+        """The data set that --data names, split as the run's was; or else the run's own."""
+        if args.data:
+            return opener(args.data, args.encoding, self.about(task)["config"]["split_seed"])
+        return self.training_data(task, opener)
 
     @by_leader
     def write_lines(self, name: str, lines: Iterable[str]) -> None:

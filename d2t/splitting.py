@@ -1,14 +1,42 @@
-"""The three splits of a data set: their names, and how to make them when a file has none."""
+"""The three splits of a data set: how they are held, and made when a file has none."""
 
+import hashlib
 import random
 from collections.abc import Callable, Hashable
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from d2t.files import UserError
 
 SPLITS = ("train", "valid", "test")
 SPLIT_NAMES = {name: name for name in SPLITS} | dict.fromkeys(["dev", "val", "validation"], "valid")
 Item = TypeVar("Item")
+
+
+@dataclass
+class Dataset(Generic[Item]):
+    """Games, or pairs of news and report, by split: `data["valid"]` is a list of them."""
+
+    source: str  # a name or an absolute path, which `--data` would accept again
+    splits: dict[str, list[Item]]
+
+    def __contains__(self, split: str) -> bool:
+        return bool(self.splits.get(split))
+
+    def __getitem__(self, split: str) -> list[Item]:
+        if split not in self:
+            raise UserError(
+                f"{self.source}: has no {split} split; add {split}.json to a folder, or to a CSV "
+                f"some rows with {split} in the split column"
+            )
+        return self.splits[split]
+
+    def content(self, splits: tuple[str, ...]) -> bytes:
+        """What `fingerprint` hashes. Saved runs hold that hash, so this must never change."""
+        return repr([self.splits[split] for split in splits]).encode()
+
+    def fingerprint(self, *splits: str) -> str:
+        return hashlib.sha256(self.content(splits)).hexdigest()[:16]
 
 
 def divide(

@@ -42,7 +42,7 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
             return [], merge(ranking)
         texts = (write_supported if args.supported else write)(model, games)
     else:
-        splits = open_splits(args.data, args.encoding, with_flags(TrainConfig(), args).seed)
+        splits = open_splits(args.data, args.encoding, with_flags(TrainConfig(), args).split_seed)
         games, ranking = splits[args.split], {}
         texts = read_texts(args.hyp, len(games), f"games in the {args.split} split", args.encoding)
     teacher = open_splits(args.extractor_data, args.encoding) if args.extractor_data else splits
@@ -50,6 +50,8 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
 
 
 def generate(args: Namespace) -> list[str]:
+    if args.data:
+        raise UserError("--data would have no effect on this run; give the games as --input")
     games = read_games(args.input, args.encoding)
     job = load(args), games, "bf16" if args.bf16 else "fp32"
     return write(*job) if args.raw else list(map(detokenize, write_supported(*job)))

@@ -2,12 +2,11 @@
 
 import hashlib
 import tarfile
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from d2t.download import Download, data_folder
 from d2t.files import UserError, check_size, decode, read_text
-from d2t.splitting import SPLIT_NAMES, SPLITS, divide
+from d2t.splitting import SPLIT_NAMES, SPLITS, Dataset, divide
 from d2t.table_games import Game, parse_games
 from d2t.table_toy import toy_split
 
@@ -18,35 +17,29 @@ ROTOWIRE = Download(
 )
 
 
-@dataclass
-class Splits:
-    """A data set. A split is parsed when it is first asked for: `splits["valid"]`."""
+class Splits(Dataset[Game]):
+    """Games are slow to parse, so a split stays as text until it is first asked for."""
 
-    source: str  # a name or an absolute path, which `open_splits` would accept again
-    files: dict[str, tuple[str, str]]  # split, or "all" for a lone file -> (its name, its text)
-    seed: int = 0
-    parsed: dict[str, list[Game]] = field(default_factory=dict)
+    def __init__(self, source: str, files: dict[str, tuple[str, str]], seed: int = 0) -> None:
+        """files: a split, or "all" for a lone file that `seed` splits -> (its name, its text)."""
+        super().__init__(source, {})
+        self.files, self.seed = files, seed
 
     def __contains__(self, split: str) -> bool:
         return split in self.files or "all" in self.files
 
     def __getitem__(self, split: str) -> list[Game]:
-        if split not in self:
-            raise UserError(f"{self.source}: has no {split} split; add {split}.json")
-        if split not in self.parsed:
+        if split in self and split not in self.splits:
             name, text = self.files.get(split) or self.files["all"]
             games = parse_games(text, name)
             lone = split not in self.files
-            self.parsed |= divide(games, identity, self.seed, name) if lone else {split: games}
-        return self.parsed[split]
+            self.splits |= divide(games, identity, self.seed, name) if lone else {split: games}
+        return super().__getitem__(split)
 
-    def fingerprint(self, *splits: str) -> str:
-        """A hash of the content of these splits."""
-        digest = hashlib.sha256(str(self.seed).encode() if "all" in self.files else b"")
-        for split in ("all", *splits):
-            if split in self.files:
-                digest.update(hashlib.sha256(self.files[split][1].encode()).digest())
-        return digest.hexdigest()[:16]
+    def content(self, splits: tuple[str, ...]) -> bytes:
+        texts = (self.files[split][1] for split in ("all", *splits) if split in self.files)
+        seed = str(self.seed).encode() if "all" in self.files else b""
+        return seed + b"".join(hashlib.sha256(text.encode()).digest() for text in texts)
 
 
 def identity(game: Game) -> tuple[object, ...]:

@@ -26,7 +26,7 @@ from tqdm import tqdm
 from d2t import distributed
 from d2t.batching import Example, chunks, collate, shuffled_batches
 from d2t.config import TrainConfig
-from d2t.descent import learning_rate, make_optimizer, require_finite, update
+from d2t.descent import learning_rate, make_optimizer, require_finite, restore, update
 from d2t.distributed import add_up, my_share
 from d2t.hardware import autocast, device_of
 from d2t.runs import Run
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 SAVE_EVERY = 60.0  # seconds: the most that a kill can cost
 GRACE = 0.05  # share of a time budget that may pass before the clock starts to hurry the run
+TICK = 0.05  # seconds between readings of the clock
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     finished: bool = False
+    extended_at: float = 0.0  # the progress at which a finished run went on, and warmed up again
     history: list[dict[str, float]] = field(default_factory=list)  # one entry an epoch
     sums: dict[str, float] = field(default_factory=dict)  # of this epoch's loss terms so far
 
@@ -56,6 +58,25 @@ class Position:
         by_clock = self.seconds / (60 * config.minutes) if config.minutes else 0.0
         by_steps = self.step / config.total_steps(steps_per_epoch)
         return min(1.0, max(by_steps, (by_clock - GRACE) / (1 - GRACE)))
+
+    def epochs_since_best(self) -> int:
+        losses = [entry.get("valid_text", entry["valid_loss"]) for entry in self.history]
+        return len(losses) - 1 - losses.index(min(losses)) if losses else 0
+
+    def stalled(self, config: TrainConfig) -> bool:
+        return 0 < config.patience <= self.epochs_since_best()
+
+    def why_finished(self, config: TrainConfig, steps_per_epoch: int) -> str:
+        if self.step >= config.total_steps(steps_per_epoch):
+            reason, remedy = "the last update is done", "more --epochs or --max-steps"
+        elif self.stalled(config):
+            reason, remedy = (
+                f"stopped early: no new best in {config.patience} epochs",
+                "--patience 0",
+            )
+        else:
+            reason, remedy = "the clock ended the run", f"more --minutes than {config.minutes}"
+        return f"{reason}, at step {self.step}; to go on, give --resume and {remedy}"
 
 
 def fit(
@@ -105,6 +126,30 @@ def deferred_interrupt() -> Iterator[threading.Event]:
         signal.signal(signal.SIGINT, previous)
 
 
+@contextmanager
+def working_time(seconds: float) -> Iterator[Callable[[], float]]:
+    """A clock that goes on from `seconds`, and stands still during Ctrl-Z and sleep.
+
+    No system clock does so everywhere. But a thread that wakes many times a second is suspended
+    with the rest of the process, so a long gap between two of its readings was not work.
+    """
+    closed = threading.Event()
+
+    def keep_time() -> None:
+        nonlocal seconds
+        before = time.monotonic()
+        while not closed.wait(TICK):
+            now = time.monotonic()
+            seconds += min(now - before, 10 * TICK)
+            before = now
+
+    threading.Thread(target=keep_time, daemon=True).start()
+    try:
+        yield lambda: seconds
+    finally:
+        closed.set()
+
+
 def train(
     model: nn.Module,
     examples: dict[str, list[Example]],
@@ -117,36 +162,36 @@ def train(
     `lengths` gives each example's text length. The model ends holding its best weights.
     """
     device, optimizer, at = device_of(model), make_optimizer(model, config), Position()
-    if run.has("last.pt"):
-        last = run.load("last.pt")
-        model.load_state_dict(last["model"])
-        optimizer.load_state_dict(last["optimizer"])
-        at = Position(**last["position"])
     per_epoch = math.ceil(len(examples["train"]) / config.batch_size)
+    if run.has_checkpoint():
+        last = run.load("last.pt")
+        restore(model, optimizer, last)
+        at = Position(**last["position"])
+    done = at.progress(config, per_epoch)
+    if at.finished and done < 1 and not at.stalled(config):  # Its limits have been raised.
+        at.finished, at.extended_at = False, done
     size = sum(parameter.numel() for parameter in model.parameters())
     log.info("training %s weights on %s, in %s", f"{size:,}", device, run.folder)
-    began, saved = time.monotonic() - at.seconds, at.seconds
 
     def save() -> None:
         run.write_lines("log.jsonl", map(json.dumps, at.history))
         state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
         run.save("last.pt", state | {"position": asdict(at)})
 
-    def end_epoch(epoch: int, steps: int) -> None:
+    def end_epoch(epoch: int) -> None:
         valid = validate(model, examples["valid"], lengths["valid"], config)
-        judge = "text" if "text" in valid else "loss"
-        if all(valid[judge] < entry[f"valid_{judge}"] for entry in at.history):
-            run.save("best.pt", model.state_dict())
+        steps = at.step - (at.history[-1]["step"] if at.history else 0)
         entry = {"epoch": epoch, "step": at.step, "seconds": round(at.seconds, 1)}
         entry |= {f"train_{name}": total / steps for name, total in at.sums.items()}
         at.history.append(entry | {f"valid_{name}": mean for name, mean in valid.items()})
         at.sums = {}
+        if at.epochs_since_best() == 0:
+            run.save("best.pt", model.state_dict())
         terms = "  ".join(f"{name} {mean:.2f}" for name, mean in valid.items())
         bar.clear()
         log.info("epoch %d  validation: %s", epoch, terms)
 
     layout = "{percentage:3.0f}%|{bar}| {elapsed} so far, ETA {remaining}{postfix}"
-    done = at.progress(config, per_epoch)
     bar = tqdm(
         total=1.0,
         initial=done,
@@ -157,21 +202,28 @@ def train(
         disable=distributed.rank() > 0,
     )
     replica = distributed.replicate(model)
-    with bar, deferred_interrupt() as interrupted:
+    if at.step == 0:
+        save()  # From here on, a folder with best.pt has a last.pt too, unless it was deleted.
+    with bar, deferred_interrupt() as interrupted, working_time(at.seconds) as clock:
+        saved = at.seconds
         batches: list[list[int]] = []
         while not at.finished:
             epoch, index = at.step // per_epoch + 1, at.step % per_epoch
             if index == 0 or not batches:
                 seed = f"{config.seed} {epoch}"
                 batches = shuffled_batches(lengths["train"], config.batch_size, seed)
+                last_chance = 0 < at.epochs_since_best() == config.patience - 1
             torch.manual_seed(config.seed * 1_000_003 + at.step + 123_456_791 * distributed.rank())
+            # A high rate can hide progress that its decay would show. So before a run is given up,
+            # the rate falls to zero within one epoch. If that sets a new best, the run goes on.
+            decay = 1 - index / per_epoch if last_chance else 1
             for group in optimizer.param_groups:
-                group["lr"] = learning_rate(config, done, epoch)
+                group["lr"] = decay * learning_rate(config, done, epoch, at.extended_at)
             mine, share = my_share(batches[index])
             batch = collate([examples["train"][i] for i in mine], device)
             terms = update(replica.train(), batch, optimizer, config, share)
             # Processes must agree on the time and on when to stop, or one would wait for ever.
-            seconds = (time.monotonic() - began) / distributed.size()
+            seconds = clock() / distributed.size()
             now = add_up({"seconds": seconds, "stop": interrupted.is_set()}, device)
 
             at.sums = {name: at.sums.get(name, 0.0) + value for name, value in terms.items()}
@@ -183,7 +235,8 @@ def train(
 
             epoch_over = at.finished or index + 1 == per_epoch
             if epoch_over:
-                end_epoch(epoch, index + 1)
+                end_epoch(epoch)
+                at.finished |= at.stalled(config)
             if epoch_over or now["stop"] or at.seconds - saved > SAVE_EVERY:
                 save()
                 saved = at.seconds
@@ -195,5 +248,6 @@ def train(
                     run.folder,
                 )
                 raise KeyboardInterrupt
+    log.info(at.why_finished(config, per_epoch))
     model.load_state_dict(run.load("best.pt"))
     model.eval()

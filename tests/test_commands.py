@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, script, toy_games
+from conftest import ROOT, toy_games
+from in_process import script
 
 from d2t.check_judges import check_summary
-from d2t.runs import FORMAT
 from d2t.table_games import parse_game
 
 
@@ -70,11 +70,10 @@ def test_resuming_a_finished_run_changes_nothing(demo):
     assert (folder / "runs/table-toy-tiny/last.pt").read_bytes() == before
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_released_run_folder_still_opens(tmp_path, version):
+@pytest.mark.parametrize("run", sorted(ROOT.glob("tests/runs/table-*")), ids=lambda run: run.name)
+def test_a_released_run_folder_still_opens(tmp_path, run):
     (tmp_path / "game.json").write_text(json.dumps(toy_games(1, seed=99)))
     game = parse_game(toy_games(1, seed=99)[0])
-    run = ROOT / "tests" / "runs" / f"table-format-{version}"
     done = script("eval.py", "generate", "--raw", "--run", run, "--input", tmp_path / "game.json")
     claims = check_summary(game, done.stdout)
     assert [c.correct for c in claims if c.type in ("TEAM-PTS", "TEAM-WEEKDAY")] == [True] * 3
@@ -106,6 +105,11 @@ def test_score_and_check_do_not_import_torch(tmp_path, raw_game):
         ("train_table.py --data nowhere", "nowhere: no such file"),
         ("train_table.py --out runs/table-toy-tiny", "already in use"),
         ("train_table.py --resume --width 32", "started with --width 64"),
+        ("train_table.py --resume --epochs 1", "started with --epochs"),
+        ("train_table.py --resume --preset paper", "was started with"),
+        ("train_table.py --resume --out typo", "typo: holds no run to resume"),
+        ("eval.py score --hyp two.txt --data games.json --seed 1", "give --split-seed"),
+        ("eval.py score --run runs/table-toy-tiny --split-seed 1", "no effect"),
         ("eval.py", "required"),
         ("eval.py score --hyp two.txt", "one of --ref and --data"),
         ("eval.py score --hyp two.txt --ref games.json", "has 2 lines, but there are 1"),

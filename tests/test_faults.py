@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import pytest
 import torch
-from conftest import CONFIGS, ROOT, build, script, toy_games
+from conftest import CONFIGS, ROOT, build, toy_games
+from in_process import script
 
 from d2t import distributed, training
 from d2t.batching import collate
@@ -63,10 +64,10 @@ def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
 
 
 def test_a_run_killed_before_its_config_was_written_resumes(tmp_path):
-    (tmp_path / "vocab.json").touch()
-    (tmp_path / f".vocab.json.{'a' * 32}.part").touch()
+    (tmp_path / f".lock.{'0' * 32}.part").touch()
+    (tmp_path / f".config.json.{'a' * 32}.part").touch()
     assert not Run.choose(tmp_path, "table", resume=True).resuming and not list(tmp_path.iterdir())
-    (tmp_path / "vocab.json").write_text('{"the": 0}')  # but someone else's file is left alone
+    (tmp_path / "vocab.json").write_text("{}")  # but someone else's file is left alone
     with pytest.raises(UserError, match="already in use"):
         Run.choose(tmp_path, "table", resume=True)
 
@@ -95,6 +96,8 @@ BATCHES = [[0, 1, 2, 3], [4, 5, 6], [7]]  # even shares, uneven ones, and a proc
 
 
 def torchrun(*args, cwd, status=0):
+    if sys.platform == "win32":
+        pytest.skip("the torchrun tests cannot run on Windows")
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     loopback = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
     environment = os.environ | {"PYTHONPATH": str(ROOT)}

@@ -6,16 +6,18 @@ import json
 import os
 import tarfile
 import threading
+from pathlib import Path
 
 import pytest
 import torch
 from conftest import toy_games
 
-from d2t import table_splits
+from d2t import cache, files, table_splits
 from d2t.cache import cached, fingerprint
 from d2t.config import TrainConfig
 from d2t.download import Download, blob_id
-from d2t.files import UserError, read_lines, read_texts, write_atomic
+from d2t.files import UserError, json_object, read_lines, read_texts, write_atomic
+from d2t.report_splits import open_pairs
 from d2t.runs import FORMAT, Run
 from d2t.table_splits import SPLITS, open_splits
 
@@ -145,10 +147,100 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
-def test_blank_lines_between_texts_are_dropped_only_if_the_rest_are_enough(tmp_path):
-    (tmp_path / "texts").write_text("a\n\nb\n")
-    assert read_texts(tmp_path / "texts", 2, "games", "utf-8") == ["a", "b"]
-    assert read_texts(tmp_path / "texts", 3, "games", "utf-8") == ["a", "", "b"]
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("a/b/c", "a/b/c"),
+        ("a/b/c/ //", "a/b/c"),
+        ("a//b//c//", "a/b/c"),
+        ("/a///b///c/", "a/b/c"),
+        ("a//c/", "a//c"),  # The count is right, so the blank line is an empty text.
+        ("a//c///", "a//c"),
+        ("a/b//", "a/b/"),
+        ("///", "//"),
+        ("a//c/wrapped/", None),
+        ("/b/c/wrapped/", None),
+        ("a////c/wrapped/", None),
+        ("a////c//", None),
+        ("a/b///", None),  # The third is either empty or missing.
+        ("a/b/", None),
+        ("a/b/c/d/", None),
+    ],
+)
+def test_three_texts_are_read_only_where_their_lines_are_certain(tmp_path, content, texts):
+    (tmp_path / "texts").write_text(content.replace("/", "\n"))
+    if texts:
+        assert read_texts(tmp_path / "texts", 3, "games", "utf-8") == texts.split("/")
+    else:
+        with pytest.raises(UserError, match="lines, but there are 3 games"):
+            read_texts(tmp_path / "texts", 3, "games", "utf-8")
+
+
+@pytest.mark.parametrize("flag", ["utf-8", "utf-16", "gb18030"])
+def test_files_that_show_their_encoding_can_be_given_beside_others(tmp_path, flag):
+    for encoding in ("utf-16", "utf-8-sig", flag.replace("16", "8")):
+        (tmp_path / "texts").write_bytes("一 利润\r\nup\r\n".encode(encoding))
+        assert read_lines(tmp_path / "texts", flag) == ["一 利润", "up"]
+
+
+def test_a_lone_surrogate_is_refused_with_its_place(tmp_path):
+    path = tmp_path / "file"
+    path.write_text(r'{"pair": "\ud83c\uDFC0", "path": "C:\\ud83c"}')
+    assert json_object(path) == {"pair": "🏀", "path": r"C:\ud83c"}
+    for half in (r"\ud83c", r"\uDFC0", r"\udfc0\ud83c", r"\\\ud83c"):
+        path.write_text(f'{{\n"name": "Ann {half}"}}')
+        with pytest.raises(UserError, match=r"line 2: .*Ann.*lone surrogate"):
+            json_object(path)
+    for encoding in ("utf-8", "utf-16", "utf-7"):
+        path.write_bytes("Ann \ud83c!".encode(encoding, "surrogatepass"))
+        with pytest.raises(UserError, match="cannot be read"):
+            read_lines(path, encoding)
+
+
+def test_a_file_that_a_scanner_holds_is_replaced_when_it_lets_go(tmp_path, monkeypatch):
+    refusals, replace = [PermissionError(13, "Access is denied")] * 2, Path.replace
+
+    def held(draft, path):
+        if refusals:
+            raise refusals.pop()
+        replace(draft, path)
+
+    monkeypatch.setattr(Path, "replace", held)
+    monkeypatch.setattr(files, "RETRY_PAUSES", (0, 0, 0))
+    write_atomic(tmp_path / "file", "first")
+    refusals += [PermissionError(13, "Access is denied")] * 4
+    with pytest.raises(UserError, match="Access is denied"):
+        write_atomic(tmp_path / "file", "second")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["first"]
+
+
+def test_a_fingerprint_follows_the_imports_of_its_modules(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "PACKAGE", tmp_path)
+    sources = {
+        "a": "import json\nfrom d2t.b import x",
+        "b": "from d2t import (\n    a,\n    c as see,\n)",
+        "c": "def f():\n    import d2t.d",
+        "d": "",
+        "unused": "",
+    }
+    for name, source in sources.items():
+        (tmp_path / f"{name}.py").write_text(source)
+    for name, source in sources.items():
+        before = fingerprint([], ["a"])
+        (tmp_path / f"{name}.py").write_text(source + "\nedited = True")
+        assert (fingerprint([], ["a"]) == before) == (name == "unused")
+
+
+def test_the_fingerprints_that_saved_runs_rely_on_stay_the_same(tmp_path):
+    """The values are version 0.3.0's."""
+    (tmp_path / "games.json").write_text("[]")
+    assert fingerprint([0, "news", 0]) == "b2cda4b0bfe07939"
+    assert (
+        open_splits(str(tmp_path / "games.json"), seed=3).fingerprint("train", "valid")
+        == "48ffaf3777ed9490"
+    )
+    assert open_splits("toy").fingerprint("train", "valid") == "09fdf91b39992f99"
+    assert open_pairs("toy").fingerprint("train", "valid") == "135d70176199c95e"
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ import json
 import re
 
 import pytest
-from conftest import ROOT, script
-
-from d2t.runs import FORMAT
+from conftest import ROOT
+from in_process import script
 
 NEWS = "Copper Foods said its annual profit rose 17%."
 
@@ -52,10 +51,9 @@ def test_the_floor_returns_the_nearest_training_report(tmp_path):
     assert "Draft: Buy ____ wells." in script("train_report.py", *flags, cwd=tmp_path).stdout
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_released_run_folder_still_opens(tmp_path, version):
+@pytest.mark.parametrize("run", sorted(ROOT.glob("tests/runs/report-*")), ids=lambda run: run.name)
+def test_a_released_run_folder_still_opens(tmp_path, run):
     (tmp_path / "news.txt").write_text(NEWS)
-    run = ROOT / "tests" / "runs" / f"report-format-{version}"
     done = script("eval.py", "generate", "--run", run, "--input", tmp_path / "news.txt")
     assert done.stdout.startswith("At Copper Foods, ")
 

@@ -3,7 +3,10 @@
 import json
 import math
 import signal
+import threading
+from contextlib import nullcontext
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,9 +15,8 @@ from conftest import CONFIGS, build
 from d2t import training
 from d2t.batching import collate, pack, shuffled_batches, unpack
 from d2t.config import TrainConfig
-from d2t.descent import learning_rate
+from d2t.descent import learning_rate, make_optimizer, restore
 from d2t.files import UserError
-from d2t.hardware import write_all
 from d2t.runs import Run
 from d2t.training import Position, train
 
@@ -96,7 +98,7 @@ def test_a_time_budget_still_finishes_its_schedule(tmp_path, monkeypatch):
         rates.append(optimizer.param_groups[0]["lr"])
         return {"loss": 1.0}
 
-    monkeypatch.setattr(training.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(training, "working_time", lambda _: nullcontext(lambda: clock[0]))
     monkeypatch.setattr(training, "update", slow_update)
     run_training(tmp_path, replace(CONFIG, epochs=1000, minutes=2, learning_rate=1))
     assert len(rates) == 20  # two minutes, at six seconds a step
@@ -123,13 +125,70 @@ def test_packing_loses_nothing():
     torch.testing.assert_close(list(unpack(pack(examples))), list(map(tuple, examples)))
 
 
-def test_one_huge_input_gets_a_batch_to_itself():
-    batches = []
+def test_time_spent_suspended_is_not_counted(monkeypatch):
+    readings, exhausted = [0, 0.25, 3600.25, 3600.5], threading.Event()  # an hour with the lid shut
 
-    def write(_, inputs):
-        batches.append(inputs)
-        return [text.upper() for text in inputs]
+    def monotonic():
+        if readings:
+            return readings.pop(0)
+        exhausted.set()
+        return 3600.5
 
-    inputs = ["bb", "x" * 99, "a"]
-    written = write_all(torch.nn.Linear(1, 1), inputs, list(map(len, inputs)), write, "fp32")
-    assert written == ["BB", "X" * 99, "A"] and batches == [["a", "bb"], ["x" * 99]]
+    monkeypatch.setattr(training, "time", SimpleNamespace(monotonic=monotonic))
+    with training.working_time(100) as clock:
+        exhausted.wait()
+        assert clock() == 101
+
+
+def scripted(monkeypatch, losses):
+    """Make these the validation losses. Returns a list that will hold each update's rate."""
+    rates, losses = [], iter(losses)
+
+    def update(model, batch, optimizer, config, share):
+        rates.append(optimizer.param_groups[0]["lr"])
+        return {"loss": 1.0}
+
+    monkeypatch.setattr(training, "update", update)
+    monkeypatch.setattr(training, "validate", lambda *_: {"loss": next(losses)})
+    return rates
+
+
+def test_a_run_stops_early_only_if_a_decayed_rate_does_not_help_either(tmp_path, monkeypatch):
+    rates = scripted(monkeypatch, [5, 6, 6, 4, 4, 5, 5, 3, 3])
+    config = replace(CONFIG, epochs=9, patience=3, learning_rate=1)
+    for _ in range(2):  # Resuming alone does not undo the stop.
+        run_training(tmp_path, config)
+        assert len(history(tmp_path)) == 7
+    decays = [rate / (1 - step / 27) for step, rate in enumerate(rates)]
+    assert decays[3:] == pytest.approx(([1] * 6 + [1, 2 / 3, 1 / 3]) * 2)
+    run_training(tmp_path, replace(config, patience=0))
+    assert len(history(tmp_path)) == 9
+
+
+def test_a_finished_run_warms_up_again_and_decays_to_its_new_end(tmp_path, monkeypatch):
+    rates = scripted(monkeypatch, range(99, 0, -1))
+    for steps in (4, 8):
+        run_training(tmp_path, replace(CONFIG, epochs=None, max_steps=steps, learning_rate=1))
+    assert rates[4:] == pytest.approx([0.1 * 4 / 8, 3 / 8, 2 / 8, 1 / 8])
+    logged = [(entry["step"], entry["train_loss"]) for entry in history(tmp_path)]
+    assert logged == [(3, 1), (4, 1), (6, 1), (8, 1)]
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "adagrad"])
+def test_the_optimisers_state_follows_a_parameter_that_has_moved(optimizer):
+    def make(order):
+        model = torch.nn.ModuleDict({name: torch.nn.Linear(2, 2) for name in order})
+        model["c"].weight = model["a"].weight
+        model.register_buffer("not_trained", torch.ones(2, 2))
+        return model, make_optimizer(model, TrainConfig(optimizer=optimizer))
+
+    (old, old_optimizer), (new, new_optimizer) = make("abcd"), make("dcba")
+    for parameter in old.parameters():
+        parameter.grad = torch.randn_like(parameter)
+    old_optimizer.step()
+    restore(
+        new, new_optimizer, {"model": old.state_dict(), "optimizer": old_optimizer.state_dict()}
+    )
+    for name, parameter in old.named_parameters():
+        ours = new_optimizer.state[new.get_parameter(name)]
+        torch.testing.assert_close(ours, old_optimizer.state[parameter], rtol=0, atol=0)
