@@ -11,7 +11,7 @@ from d2t.report_config import PRESETS
 @cli.command
 def main() -> None:
     keep = "copy the training pairs into the run, so that it can retrieve without the data file"
-    args = cli.training_arguments(__doc__, PRESETS, "news-reports", keep_data=keep)
+    args = cli.training_arguments(__doc__, PRESETS, "news-reports", ("--keep-data", keep))
 
     # torch takes seconds to import, which --help and a mistyped flag should not wait for.
     import torch

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from d2t.config import TrainConfig, add_flags, default_preset, flag, with_flags
+from d2t.config import TrainConfig, add_flags, default_preset, with_flags
 from d2t.files import UserError
 
 Item = TypeVar("Item")
@@ -39,19 +39,19 @@ class Parser(argparse.ArgumentParser):
 
 
 def training_arguments(
-    description: str, presets: Mapping[str, TrainConfig], real: str, **switches: str
+    description: str, presets: Mapping[str, TrainConfig], real: str, *switches: tuple[str, str]
 ) -> argparse.Namespace:
     """The flags of a training script. `real` names its paper's data set.
 
-    switches: the help for each flag that is this script's own.
+    switches: each flag that is this script's own, and its help.
     """
     parser = Parser(description=description)
     parser.add_argument("--data", help=f"toy (the default), {real}, or a path; see docs/data.md")
     parser.add_argument("--preset", choices=presets, help="default: tiny for the toy, else small")
     parser.add_argument("--out", type=Path, metavar="RUN", help="default: a new folder in runs/")
     parser.add_argument("--resume", action="store_true", help="continue a run, or make it longer")
-    for name, description in switches.items():
-        parser.add_argument(flag(name), action="store_true", help=description)
+    for name, description in switches:
+        parser.add_argument(name, action="store_true", help=description)
     parser.add_device()
     parser.add_encoding()
     add_flags(parser, type(presets["paper"]))
