@@ -89,13 +89,15 @@ class Run:
             args.data = data
             return run, with_flags(presets[preset], args)
 
-        run.has_checkpoint()  # A lost one is reported now, and not after the data is prepared.
         if not args.data:
             args.data, args.encoding = run.source(task), run.about(task)["data"]["encoding"]
         config = with_flags(run.config(task, type(presets[preset])), args, new_run=False)
-        if args.preset:  # `check_resume` will refuse a preset that is not the run's.
+        if args.preset:  # `check_settings` will refuse a preset that is not the run's.
             own = {name: getattr(config, name) for name in (*LIMITS, "patience", "split_seed")}
             config = replace(with_flags(presets[preset], args), **own)
+        # These checks come first, so that a refusal does not wait for the data to be prepared.
+        run.has_checkpoint()
+        run.check_settings(task, config)
         run.check_files(task, config)
         return run, config
 
@@ -172,7 +174,7 @@ class Run:
         except (TypeError, KeyError) as error:
             raise UserError(f"{self.folder / 'config.json'}: altered ({error})") from None
 
-    def check_resume(self, task: str, fingerprint: str, config: TrainConfig) -> None:
+    def check_settings(self, task: str, config: TrainConfig) -> None:
         """A resumed run must be the same run, or its schedule and its log would mean nothing."""
         for name, old in asdict(self.config(task, type(config))).items():
             new = getattr(config, name)
@@ -183,6 +185,10 @@ class Run:
                     f"{self.folder}: was started with {flag(name)} {old}, and --resume can only "
                     "make a run longer; give only --out and --resume, or start a new run"
                 )
+
+    def check_resume(self, task: str, fingerprint: str, config: TrainConfig) -> None:
+        """Its data must be the same too, wherever that now lies."""
+        self.check_settings(task, config)
         if (data := self.about(task)["data"])["fingerprint"] != fingerprint:
             raise UserError(
                 f"{self.folder}: was started on other data ({data['source']}, as it was then); "

@@ -106,7 +106,7 @@ def test_score_and_check_do_not_import_torch(tmp_path, raw_game):
         ("train_table.py --out runs/table-toy-tiny", "already in use"),
         ("train_table.py --resume --width 32", "started with --width 64"),
         ("train_table.py --resume --epochs 1", "started with --epochs"),
-        ("train_table.py --resume --preset paper", "was started with"),
+        ("train_table.py --resume --preset paper --out runs/table-toy-tiny", "was started with"),
         ("train_table.py --resume --out typo", "typo: holds no run to resume"),
         ("eval.py score --hyp two.txt --data games.json --seed 1", "give --split-seed"),
         ("eval.py score --run runs/table-toy-tiny --split-seed 1", "no effect"),
@@ -147,6 +147,8 @@ def test_imports_only_point_down():
                 imported |= {prefix + alias.name for alias in node.names}
         allowed = {"d2t", "torch", "numpy", "tqdm", *sys.stdlib_module_names}
         assert {name.split(".")[0] for name in imported} <= allowed, path.name
+        if path.name.startswith("check_"):  # The fact checker reads games.
+            imported = {name for name in imported if not name.startswith("d2t.table_games")}
         for paper in ("table_", "report_") if not path.name.startswith("exercise") else ():
             uses = any(name.startswith(f"d2t.{paper}") for name in imported)
             assert path.name.startswith(paper) or not uses, path.name

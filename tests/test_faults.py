@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import random
+import signal
 import subprocess
 import sys
 import time
@@ -21,7 +22,7 @@ from d2t.descent import update
 from d2t.files import UserError
 from d2t.runs import Run
 
-FLAGS = "--width 10 --epochs 3 --batch-size 4 --min-length 1 --max-length 3 --device cpu".split()
+FLAGS = "--width 10 --epochs 2 --batch-size 4 --min-length 1 --max-length 3 --device cpu".split()
 
 
 def train_table(*args):
@@ -34,9 +35,11 @@ def train_table(*args):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks, to spare torch's import each time")
 def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
-    (tmp_path / "games.json").write_text(json.dumps(toy_games(20)))
+    (tmp_path / "games.json").write_text(json.dumps(toy_games(10)))
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch._dynamo", "d2t.table_commands", "d2t.training"])
+    context.set_forkserver_preload(
+        ["pytest", "torch._dynamo", "d2t.table_commands", "d2t.training"]
+    )
 
     def attempt(name, seconds=None):
         flags = "--data", tmp_path / "games.json", "--preset", "tiny", "--out", tmp_path / name
@@ -52,8 +55,10 @@ def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
     assert attempt("whole") == 0
     duration, rng, kills = time.monotonic() - began, random.Random(0), 0
     for n in range(200):
-        kills += attempt(f"run-{n}", rng.uniform(0, duration)) != 0
-        assert attempt(f"run-{n}") == 0
+        # A run is killed again and again, so that some kills land in a resume.
+        while status := attempt(f"run-{n}", rng.uniform(0, duration) if kills < 20 else None):
+            assert status == -signal.SIGKILL
+            kills += 1
         for file, pick in (("last.pt", lambda saved: saved["model"]), ("best.pt", dict)):
             ours, theirs = (pick(Run(tmp_path / run).load(file)) for run in (f"run-{n}", "whole"))
             torch.testing.assert_close(ours, theirs, rtol=0, atol=0)

@@ -143,3 +143,15 @@ def test_a_file_name_that_is_not_unicode_is_one_line(tmp_path):
     (tmp_path / "games.json").rename(tmp_path / "caf\udce9.json")
     done = run("train_table.py --model temp --out run --data caf\udce9.json", 2)
     assert "rename the file" in done.stderr
+
+
+def test_a_changed_bert_is_noticed_and_the_runs_own_is_kept(tmp_path):
+    from test_bert import publish  # It skips this test if `transformers` is not installed.
+
+    publish(tmp_path / "bert", lower_case=True)
+    run(f"{REPORT} --bert bert --model nearest --out run")
+    run("train_report.py --out run --resume")
+    scores = run("eval.py score --run run").stdout
+    publish(tmp_path / "bert", lower_case=True)  # with other random weights
+    assert "bert: changed since" in run("train_report.py --out run --resume", 2).stderr
+    assert run("eval.py score --run run").stdout == scores
