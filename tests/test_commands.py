@@ -147,8 +147,7 @@ def test_imports_only_point_down():
                 imported |= {prefix + alias.name for alias in node.names}
         allowed = {"d2t", "torch", "numpy", "tqdm", *sys.stdlib_module_names}
         assert {name.split(".")[0] for name in imported} <= allowed, path.name
-        if path.name.startswith("check_"):  # The fact checker reads games.
-            imported = {name for name in imported if not name.startswith("d2t.table_games")}
+        room = path.name.replace("check_", "table_")  # The fact checker reads games.
         for paper in ("table_", "report_") if not path.name.startswith("exercise") else ():
             uses = any(name.startswith(f"d2t.{paper}") for name in imported)
-            assert path.name.startswith(paper) or not uses, path.name
+            assert room.startswith(paper) or not uses, path.name
