@@ -105,11 +105,13 @@ def score(args: Namespace) -> None:
         raise UserError("score takes --run RUN, or --hyp FILE with one of --ref and --data")
     if (args.run and args.ref) or (args.hyp and (args.output or args.supported)):
         raise UserError("--ref goes with --hyp; --output and --supported go with --run")
+    if args.tokens != "auto" and not args.ref:
+        raise UserError("--tokens goes with --ref; save both sides as files, segmented alike")
     if args.ref:
         refuse_settings(args, ())
         references = read_references(args.ref, args.encoding)
         texts = read_texts(args.hyp, len(references), f"in {args.ref[0]}", args.encoding)
-        scores = text_scores(texts, references)
+        scores = text_scores(texts, references, tokens=args.tokens)
     else:
         check_output(args.output, *inputs_of(args))
         texts, scores = commands_for(args).score(args)
@@ -165,6 +167,12 @@ def main() -> None:
     )
     sub.add_argument("--data", help="a data set's name or path (default: the run's)")
     sub.add_argument("--split", choices=["valid", "test"], default="valid", help="default: valid")
+    sub.add_argument(
+        "--tokens",
+        choices=["auto", "word", "character"],
+        default="auto",
+        help="with --ref; auto scores Chinese by character, and word needs it segmented",
+    )
     sub.add_argument("--supported", action="store_true", help="score what `generate` prints")
     sub.add_argument("--extractor-data", metavar="DATA", help="teach the fact extractor with this")
     sub.add_argument("--output", type=Path, metavar="FILE", help="keep the run's texts here")

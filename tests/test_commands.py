@@ -97,6 +97,15 @@ def test_score_and_check_do_not_import_torch(tmp_path, raw_game):
     assert run("check", "--input", "game", "--hyp", "other") == expected
 
 
+def test_segmented_chinese_can_be_scored_by_word(tmp_path):
+    (tmp_path / "hyp").write_text("利润 增长", "utf-8")
+    (tmp_path / "ref").write_text("利润 增加", "utf-16")
+    for tokens, share in (("auto", 75), ("word", 50)):
+        flags = "score --hyp hyp --ref ref --json --tokens".split()
+        scores = json.loads(script("eval.py", *flags, tokens, cwd=tmp_path).stdout)
+        assert scores["bleu_1"] == pytest.approx(share)
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
