@@ -1,4 +1,4 @@
-"""What the labeller starts from: the schema, seed names and sentiment cues.
+"""Word lists: the labeller's schema, seed names and sentiment cues, and the words around figures.
 
 The 10 entity types and 19 relations are FR2KG's (Wang et al. 2021), as listed in appendix A.2
 of Yan & Zhu. The names, trigger words and cues are this project's own, and are model-labelled.
@@ -130,3 +130,88 @@ NEGATIVE = """
     drop decline weak loss hurt shrink miss downgrade sell recession
 """
 NEGATION = r"(?:不|未|没有|无|难以|不会|不再|未能|\bnot |\bno )$"
+
+# The rest tells `report_figures` what a figure is said of. In each list, "_" stands for a space.
+# Indicators with several names, one to a line. Each of SEEDS' indicators is also known.
+SYNONYMS = """
+    收入 营收 营业收入 营业总收入 总收入 主营业务收入 销售收入 销售额 revenue turnover sales
+    利润 净利 净利润 归母净利润 纯利 盈利 业绩 profit net_profit net_income earnings
+    每股收益 每股盈利 每股盈余 每股净利润 eps earnings_per_share
+    营业利润 经营利润 operating_profit operating_income
+    利润总额 税前利润 pretax_profit pre-tax_profit
+    亏损 净亏损 loss losses
+    毛利 毛利润 gross_profit
+    毛利率 gross_margin
+    净利率 净利润率 利润率 margin net_margin profit_margin
+    市盈率 pe p/e
+    市净率 pb
+    净资产收益率 roe
+    目标价 目标价格 target price_target target_price
+    股价 share_price stock_price shares_closed
+    价格 售价 单价 均价 发行价 price
+    销量 销售量 sales_volume deliveries
+    市场份额 市占率 市场占有率 market_share
+    股权 股份 股票 持股 stake
+    分红 股息 派息 红利 派现 dividend
+    现金流 现金流量 现金流净额 cash_flow
+    国内生产总值 gdp
+    居民消费价格 cpi
+    募资 募集资金 融资
+    租金 房租 rent
+    成本 cost
+    增发 定增
+    增持
+    减持
+    增资
+    投资 投资额 总投资 出资 investment invest invested
+"""
+# What a figure does. After a word of "level", as in "rose to 5%", it is no change but a level.
+MOVES = {
+    "up": """
+        增 增长 增加 增速 增幅 增长率 上升 上涨 涨 涨幅 提升 提高 上调 回升 攀升 rose rise risen
+        rising grew grow grown growth growing up increase increased gain gained climbed jump jumped
+        surged soared higher improved raised
+    """,
+    "down": """
+        减 降 跌 下降 下滑 下跌 减少 降低 降幅 跌幅 回落 下调 萎缩 收窄 负增长 fell fall fallen
+        falling down drop dropped decline declined decrease decreased shrank shrink lower slid
+        slipped plunged cut
+    """,
+    "level": "至 到 to from",
+}
+# Figures differ if both texts give one of these, and not the same one. "/" separates the values.
+CIRCUMSTANCES = {
+    "basis": """
+        同比 同期 year_on_year year-on-year year-over-year yoy / 环比 quarter_on_quarter
+        quarter-on-quarter month_on_month month-on-month qoq
+    """,
+    "period": """
+        一季 1季 q1 1q first_quarter first-quarter / 二季 2季 q2 2q second_quarter second-quarter /
+        三季 3季 q3 3q third_quarter third-quarter / 四季 4季 q4 4q fourth_quarter fourth-quarter /
+        上半年 半年度 h1 1h first_half first-half / 下半年 h2 2h second_half second-half / 前三季
+        前3季 1-3季 1~3季 / 全年 annual full-year
+    """,
+}
+FORECASTS = """
+    预计 预测 预告 预增 预减 有望 将 拟 计划 明年 未来 expect expected forecast will would should
+    plan guidance estimate next
+"""
+# A figure for a part is not the figure for the whole, nor for another part.
+PARTS = """
+    海外 境外 国外 overseas / 国内 境内 domestic / online / 母公司 / 子公司 subsidiary / 扣非
+    非经常性 adjusted / 占 占比 比重 / 复合 compound / 行业 industry
+"""
+# Words that name nothing.
+FILLERS = """
+    公司 本公司 上市公司 集团 我们 认为 其 其中 该 本 本次 此次 实现 完成 录得 取得 获得 达 达到
+    高达 为 是 约 约为 大约 近 超 超过 逾 仅 共 合计 累计 总计 总 总额 金额 规模 整体 综合 平均
+    分别 均 也 亦 则 但 而 且 并 已 仍 再 又 了 在 于 由 从 以 对 与 和 及 较 比 相比 去年 上年
+    今年 本期 当期 报告期 报告期内 期内 期间 年 月 日 年度 季度 度 第 前 单 末 年末 年初 年报
+    一季报 三季报 季报 中报 报 大 大幅 小幅 微 略 明显 显著 快速 强劲 继续 进一步 保持 维持 幅度
+    水平 左右 以上 以下 之间 不超过 不低于 不少于 人民币 归属 归属于 归属母公司 归属于母公司 股东
+    所有者 基本 摊薄 全面 对应 折合 公告 显示 公布 发布 披露 各类 各型 按照 来自 目前 同时 此外
+    方面 来看 变动 a an the its their our his her this that these it we they is are was were be
+    been has have had of in on at by for with and or but as while which said say came stood about
+    around nearly roughly some over under more less than just only also company firm group total
+    overall quarterly year quarter last strong weak solid see saw think note hit s
+"""
