@@ -16,14 +16,14 @@ def main() -> None:
     # torch takes seconds to import, which --help and a mistyped flag should not wait for.
     import torch
 
-    from d2t.bert import Bert, load_bert
+    from d2t.bert import Bert
     from d2t.distributed import join, leave
     from d2t.files import UserError
     from d2t.hardware import choose_device
     from d2t.report_baselines import build_model
     from d2t.report_data import prepare
     from d2t.report_figures import blank_figures
-    from d2t.report_labels import load_labeller
+    from d2t.report_labels import load_bert, load_labeller
     from d2t.report_scores import latent_scores, report_scores
     from d2t.report_splits import open_pairs
     from d2t.report_writing import TASK, Writer

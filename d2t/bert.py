@@ -1,33 +1,26 @@
 """Pretrained BERT (Devlin et al. 2019): its WordPiece tokeniser, its encoder and its files.
 
 Yan & Zhu take their token embeddings from a Chinese financial BERT (appendix A.1). Any BERT in
-the usual layout will do: a folder, or a name on huggingface.co. It is used frozen.
+the usual layout will do. It is used frozen.
 
 T tokens   D width
 """
 
 import json
 import math
-import pickle
 import re
 import unicodedata
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from d2t.batching import chunks, pad
-from d2t.cache import cache_folder, fingerprint, from_bytes
-from d2t.download import fetch_bytes
-from d2t.files import UserError, json_object, read_lines, write_atomic
-from d2t.hardware import device_of
 from d2t.prose import HAN
 from d2t.subwords import longest_match
 from d2t.transformer import Transformer
 
-HUB = "https://huggingface.co"
 # Our name for each part of a layer, and the published one.
 LAYER_NAMES = {
     "attention.query": "attention.self.query", "attention.key": "attention.self.key",
@@ -80,6 +73,8 @@ class WordPiece:
 
 
 class Bert(nn.Module):
+    """Token, position and segment embeddings, summed and read by a Transformer encoder."""
+
     def __init__(self, about: dict[str, Any]) -> None:
         """`about` is the published config.json, with `tokens` and `lower_case` added."""
         super().__init__()
@@ -90,7 +85,8 @@ class Bert(nn.Module):
         self.token_type_embeddings = nn.Embedding(about["type_vocab_size"], self.width)
         self.LayerNorm = nn.LayerNorm(self.width)
         heads, layers = about["num_attention_heads"], about["num_hidden_layers"]
-        self.encoder = Transformer(self.width, heads, layers, positions="none")
+        hidden = about.get("intermediate_size", 4 * self.width)
+        self.encoder = Transformer(self.width, heads, layers, positions="none", hidden=hidden)
         for module in self.modules():
             if isinstance(module, nn.LayerNorm):
                 module.eps = about.get("layer_norm_eps", 1e-12)
@@ -106,7 +102,8 @@ class Bert(nn.Module):
 
         BERT has only so many positions, so a longer text is read in equal consecutive windows.
         """
-        device, room = device_of(self), self.position_embeddings.num_embeddings - 2
+        device = self.word_embeddings.weight.device
+        room = self.position_embeddings.num_embeddings - 2
         first, last = self.wordpiece.ids["[CLS]"], self.wordpiece.ids["[SEP]"]
         windows = [
             (i, torch.tensor([first, *window, last], device=device))
@@ -123,9 +120,14 @@ class Bert(nn.Module):
                 parts[windows[k][0]].append(row[1 : len(windows[k][1]) - 1])
         return [torch.cat(text) for text in parts]
 
-    def fingerprint(self) -> str:
-        sums = [round(weights.double().sum().item(), 3) for weights in self.parameters()]
-        return fingerprint([self.about, sums], ["bert"])
+    def load_published(self, weights: dict[str, Tensor]) -> None:
+        """Take the parameters from a published file, which has other names for them."""
+        # Files differ in a prefix, and old ones call a layer norm's parameters gamma and beta.
+        weights = {
+            key.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias"): value
+            for key, value in weights.items()
+        }
+        self.load_state_dict({key: weights[published_name(key)] for key in self.state_dict()})
 
     def saved(self) -> dict[str, Any]:
         return {"about": self.about, "weights": self.state_dict()}
@@ -139,10 +141,8 @@ class Bert(nn.Module):
 
 def read_safetensors(data: bytes) -> dict[str, Tensor]:
     """The file is the header's length in 8 bytes, a JSON header, and then the raw tensors."""
-    size, types = (
-        int.from_bytes(data[:8], "little"),
-        {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16},
-    )
+    size = int.from_bytes(data[:8], "little")
+    types = {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
     body = memoryview(data)[8 + size :]
     return {
         name: torch.frombuffer(
@@ -151,58 +151,6 @@ def read_safetensors(data: bytes) -> dict[str, Tensor]:
         for name, t in json.loads(data[8 : 8 + size]).items()
         if t.get("dtype") in types
     }
-
-
-def model_folder(name: str) -> Path:
-    """The folder itself, or one in the cache into which the hub's model has been downloaded."""
-    if Path(name).is_dir():
-        return Path(name)
-    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
-        raise UserError(f"{name}: no such folder; give a BERT's folder, or its name on {HUB}")
-    folder = cache_folder() / "hub" / name
-    if not (folder / "config.json").exists():
-        # config.json is written last, so a folder that has it is whole.
-        needs = [
-            ["vocab.txt"],
-            ["tokenizer_config.json", ""],
-            ["model.safetensors", "pytorch_model.bin"],
-            ["config.json"],
-        ]
-        advice = f"download the model yourself and give its folder instead of {name}"
-        for choices in needs:
-            for file in choices:
-                url = f"{HUB}/{name}/resolve/main/{file}"
-                if file and (data := fetch_bytes(url, advice, optional=file != choices[-1])):
-                    write_atomic(folder / file, data)
-                    break
-    return folder
-
-
-def load_bert(name: str) -> Bert:
-    folder = model_folder(name)
-    options = folder / "tokenizer_config.json"
-    lower_case = json_object(options).get("do_lower_case", True) if options.exists() else True
-    tokens = {"tokens": read_lines(folder / "vocab.txt"), "lower_case": lower_case}
-    about = json_object(folder / "config.json") | tokens
-    if about.get("model_type", "bert") != "bert" or about.get("hidden_act", "gelu") != "gelu":
-        raise UserError(f"{folder}: not a standard BERT; try google-bert/bert-base-chinese")
-    try:
-        bert = Bert(about)
-        if (folder / "model.safetensors").exists():
-            published = read_safetensors((folder / "model.safetensors").read_bytes())
-        else:
-            published = from_bytes((folder / "pytorch_model.bin").read_bytes())
-        # Files differ in a prefix, and old ones call a layer norm's parameters gamma and beta.
-        published = {
-            key.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias"): value
-            for key, value in published.items()
-        }
-        bert.load_state_dict({key: published[published_name(key)] for key in bert.state_dict()})
-    except (KeyError, ValueError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-        raise UserError(
-            f"{folder}: damaged, or not a standard BERT ({error!r:.80}); fetch it again"
-        ) from None
-    return bert
 
 
 def published_name(ours: str) -> str:

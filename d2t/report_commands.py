@@ -4,7 +4,6 @@ from argparse import Namespace
 from xml.etree.ElementTree import Element
 
 from d2t import report_explain
-from d2t.bert import load_bert
 from d2t.cli import pick
 from d2t.config import with_flags
 from d2t.files import UserError, read_texts
@@ -12,7 +11,7 @@ from d2t.hardware import choose_device
 from d2t.report_config import ReportConfig
 from d2t.report_data import encode_pair
 from d2t.report_figures import blank_figures
-from d2t.report_labels import load_labeller
+from d2t.report_labels import load_bert, load_labeller
 from d2t.report_scores import borrowed_share, latent_scores, report_scores
 from d2t.report_splits import Pairs, open_pairs, read_news
 from d2t.report_writing import TASK, Writer

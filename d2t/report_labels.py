@@ -7,8 +7,11 @@ Nobody has marked entities in the corpus. As in FR2KG's own baseline, the tagger
 where seed names occur in it, and then finds names that the list lacks.
 """
 
+import json
 import logging
+import pickle
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations
@@ -19,40 +22,60 @@ import torch
 
 from d2t import report_lexicon as lexicon
 from d2t import report_toy
-from d2t.bert import Bert
-from d2t.cache import cached, fingerprint
-from d2t.files import UserError, json_object, read_text
+from d2t.bert import Bert, read_safetensors
+from d2t.cache import cache_folder, cached, fingerprint, from_bytes
+from d2t.config import TrainConfig
+from d2t.download import fetch_bytes
+from d2t.files import UserError, json_object, json_values, read_lines, read_text, write_atomic
+from d2t.prose import split_sentences
 from d2t.report_config import LABEL_KINDS, ReportConfig
 from d2t.report_sentiment import learn, polarity, read_labelled
 from d2t.report_splits import TOY, Pairs
 from d2t.tagger import UNIT, Span, Tagger
+from d2t.training import fit
 from d2t.vocab import Vocab
 
 log = logging.getLogger(__name__)
 
 TYPES = list(lexicon.TYPES)
 F1_NAMES = ("entity_f1", "entity_sentiment_f1", "relation_f1", "relation_sentiment_f1")
-# Up to a full stop, or to 200 characters. The point in 3.5 is not one.
-SENTENCE = re.compile(r"\S(?:[^。！？；!?;.]|\.(?=\S)){0,200}[。！？；!?;.]?")
+HUB = "https://huggingface.co"
+# With any other value for one of these, the weights would load but the vectors would be wrong.
+STANDARD_BERT = {
+    "model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute",
+    "is_decoder": False,
+}  # fmt: skip
 
 Labels = dict[str, set[str]]  # for each of LABEL_KINDS, such as {"净利润|Indicator|positive"}
 Seeds = dict[str, int]  # name -> index into TYPES
 
 
-def sentences_of(text: str) -> list[str]:
-    return SENTENCE.findall(text)
+sentences_of = split_sentences
 
 
 def read_seeds(path: Path) -> dict[str, list[str]]:
     """FR2KG's entities.json: a list of names for each type, by its Chinese or English name."""
+    text, example = read_text(path), '{"Organization": ["Copper Foods"], "Indicator": ["profit"]}'
+    if [type(value) for value in json_values(text, path)] != [dict]:
+        raise UserError(f"{path}: must hold a single JSON object, such as {example}")
     english = {name.lower(): en for en, zh in lexicon.TYPES.items() for name in (en, zh)}
-    seeds = {}
-    for kind, names in json_object(path).items():
-        if kind.lower() not in english or not isinstance(names, list):
-            raise UserError(
-                f"{path}: {kind[:20]!r} is not a list of names of one of {', '.join(TYPES)}"
-            )
-        seeds[english[kind.lower()]] = [str(name).strip() for name in names]
+    seeds: dict[str, list[str]] = {}
+    # Read as pairs, since a dict would keep only the last list of a key that is repeated.
+    for key, names in json.loads(text.strip(), object_pairs_hook=tuple):
+        kind = english.get(key.strip().lower())
+        if kind is None:
+            raise UserError(f"{path}: {key[:20]!r} is no entity type; use {', '.join(TYPES)}")
+        if not isinstance(names, list) or any(type(name) not in (str, int) for name in names):
+            raise UserError(f"{path}: {key!r} must be a flat list of names, as in {example}")
+        seeds.setdefault(kind, []).extend(str(name).strip() for name in names)
+    types = Counter(name for names in seeds.values() for name in set(names))
+    if shared := sorted(name for name, count in types.items() if count > 1):
+        log.warning(
+            "%s: %d names, such as %r, are under several types and keep only one",
+            path,
+            len(shared),
+            shared[0],
+        )
     return seeds
 
 
@@ -105,6 +128,8 @@ def relations(entities: list[tuple[str, str]], sentence: str) -> Iterator[str]:
 
 @dataclass
 class Labeller:
+    """Gives a text its topic labels, from the seeds, the tagger and the sentiment model."""
+
     matcher: Matcher
     tagger: Tagger
     sentiment: dict[str, float] | None  # learned weights; None for the cues
@@ -119,10 +144,15 @@ class Labeller:
                 (sentence[units[a].start() : units[b - 1].end()], TYPES[k])
                 for a, b, k in sorted(spans)
             )
-            yield [entity for entity in dict.fromkeys(names) if len(entity[0]) > 1]
+            # One character is too little to take the tagger's word for, but it may be a seed.
+            yield [
+                (n, t) for n, t in dict.fromkeys(names) if len(n) > 1 or (n,) in self.matcher.types
+            ]
 
     def label(self, texts: list[str]) -> list[Labels]:
-        owned = [(i, sentence) for i, text in enumerate(texts) for sentence in sentences_of(text)]
+        owned = [
+            (i, sentence) for i, text in enumerate(texts) for sentence in split_sentences(text)
+        ]
         labels: list[Labels] = [{kind: set() for kind in LABEL_KINDS} for _ in texts]
         for (i, sentence), entities in zip(
             owned, self.entities([s for _, s in owned]), strict=True
@@ -147,13 +177,71 @@ def train_tagger(
     torch.manual_seed(0)
     units = Vocab.count((unit for text in texts for unit in UNIT.findall(text)), min_count=3)
     tagger = Tagger(units, len(TYPES), bert).to(device)
-    sentences = (sentence for text in texts for sentence in sentences_of(text))
+    sentences = (sentence for text in texts for sentence in split_sentences(text))
     # A sentence without any seed may still have names; it would teach that they are not.
-    if examples := [(sentence, spans) for sentence in sentences if (spans := matcher(sentence))]:
-        tagger.learn(examples)
-    else:
+    examples = [(sentence, spans) for sentence in sentences if (spans := matcher(sentence))]
+    if not examples:
         raise UserError("no seed name occurs in the training texts; give your own with --seeds")
+    steps = min(max(len(examples) // 32, 100), 800)
+    config = TrainConfig(max_steps=steps, batch_size=32, learning_rate=1e-2, precision="fp32")
+    fit(tagger, lambda some: [examples[i] for i in some], [len(s) for s, _ in examples], config)
     return tagger
+
+
+def model_folder(name: str) -> Path:
+    """The folder itself, or one in the cache into which the hub's model has been downloaded."""
+    if Path(name).is_dir():
+        return Path(name)
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+        raise UserError(f"{name}: no such folder; give a BERT's folder, or its name on {HUB}")
+    folder = cache_folder() / "hub" / name
+    if not (folder / "config.json").exists():
+        # config.json is written last, so a folder that has it is whole.
+        needs = [
+            ["vocab.txt"],
+            ["tokenizer_config.json", ""],
+            ["model.safetensors", "pytorch_model.bin"],
+            ["config.json"],
+        ]
+        advice = f"download the model yourself and give its folder instead of {name}"
+        for choices in needs:
+            for file in choices:
+                url = f"{HUB}/{name}/resolve/main/{file}"
+                if file and (data := fetch_bytes(url, advice, optional=file != choices[-1])):
+                    write_atomic(folder / file, data)
+                    break
+    return folder
+
+
+def load_bert(name: str) -> Bert:
+    """A published BERT, from its folder or by its name on the hub."""
+    folder = model_folder(name)
+    options = folder / "tokenizer_config.json"
+    lower_case = json_object(options).get("do_lower_case", True) if options.exists() else True
+    tokens = {"tokens": read_lines(folder / "vocab.txt"), "lower_case": lower_case}
+    about = json_object(folder / "config.json") | tokens
+    for setting, usual in STANDARD_BERT.items():
+        if about.get(setting, usual) != usual:
+            raise UserError(
+                f"{folder / 'config.json'}: {setting} is {about[setting]!r}, and only {usual!r} is "
+                "supported; try google-bert/bert-base-chinese"
+            )
+    try:
+        bert = Bert(about)
+        if (folder / "model.safetensors").exists():
+            bert.load_published(read_safetensors((folder / "model.safetensors").read_bytes()))
+        else:
+            bert.load_published(from_bytes((folder / "pytorch_model.bin").read_bytes()))
+    except (KeyError, ValueError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise UserError(
+            f"{folder}: damaged, or not a standard BERT ({error!r:.80}); fetch it again"
+        ) from None
+    return bert
+
+
+def bert_fingerprint(bert: Bert) -> str:
+    sums = [round(weights.double().sum().item(), 3) for weights in bert.parameters()]
+    return fingerprint([bert.about, sums], ["bert"])
 
 
 def load_labeller(
@@ -179,9 +267,9 @@ def load_labeller(
             "sentiment": sentiment,
         }
 
-    inputs = [pairs.fingerprint("train"), seeds, labelled, bert and bert.fingerprint()]
+    inputs = [pairs.fingerprint("train"), seeds, labelled, bert and bert_fingerprint(bert)]
     key = fingerprint(
-        inputs, ["report_labels", "report_lexicon", "report_sentiment", "tagger", "crf"]
+        inputs, ["report_labels", "report_lexicon", "report_sentiment", "tagger", "crf", "prose"]
     )
     saved = cached(f"labeller-{key}", build)
     tagger = Tagger(Vocab(saved["units"]), len(TYPES), bert)

@@ -55,6 +55,8 @@ def polarity(sentence: str, learned: dict[str, float] | None = None) -> str:
 
 
 class LogisticRegression(nn.Module):
+    """One weight for each feature. Their sum is the log-odds that a sentence is positive."""
+
     def __init__(self, features: int) -> None:
         super().__init__()
         self.weights = nn.Parameter(torch.zeros(features, 1))

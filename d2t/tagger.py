@@ -18,18 +18,17 @@ from tqdm import tqdm
 
 from d2t.batching import chunks, pad
 from d2t.bert import Bert
-from d2t.config import TrainConfig
 from d2t.crf import CRF
-from d2t.hardware import device_of
-from d2t.training import fit
 from d2t.vocab import UNK, Vocab
 
 UNIT = re.compile(r"[A-Za-z]+[0-9]*|[0-9]+|\S")
 WIDTH = 64
-DISGUISED = 0.25  # the share of names that are partly hidden in training
+MASKED_SHARE = 0.25  # the share of names that are partly hidden in training
 
 
 class Span(NamedTuple):
+    """Where a name stands in a sentence, and its type."""
+
     start: int  # in units
     end: int  # excluded
     type: int
@@ -47,6 +46,8 @@ def spans_of(tags: Sequence[int]) -> list[Span]:
 
 
 class Tagger(nn.Module):
+    """Scores each tag at each unit from the units around it, and lets the CRF choose."""
+
     def __init__(self, units: Vocab, types: int, bert: Bert | None = None) -> None:
         super().__init__()
         self.units, self.berts = units, [bert] if bert else []  # in a list, so it is not saved
@@ -63,7 +64,7 @@ class Tagger(nn.Module):
 
     def emissions(self, sentences: list[str], ids: list[list[int]]) -> tuple[Tensor, Tensor]:
         """Each tag's score at each unit, (B, T, tags), and the mask, (B, T)."""
-        padded = pad([torch.tensor(row, device=device_of(self)) for row in ids])
+        padded = pad([torch.tensor(row, device=self.embed.weight.device) for row in ids])
         x, mask = self.embed(padded), padded > 0
         if self.from_bert is not None:
             x = x + self.from_bert(pad(unit_vectors(self.berts[0], sentences)))
@@ -80,19 +81,15 @@ class Tagger(nn.Module):
                 tags[-1][start:end] = [2 * kind + 1] + [2 * kind + 2] * (end - start - 1)
                 # Left in plain view, the names would simply be memorised, and the tagger would
                 # find no more than the list does. Partly hidden, they are learned by context.
-                disguise, *luck = torch.rand(1 + end - start, device="cpu").tolist()
-                if disguise < DISGUISED:
+                for_name, *for_units = torch.rand(1 + end - start, device="cpu").tolist()
+                if for_name < MASKED_SHARE:
                     row[start:end] = [
-                        UNK if p < 0.5 else i for i, p in zip(row[start:end], luck, strict=True)
+                        UNK if p < 0.5 else i
+                        for i, p in zip(row[start:end], for_units, strict=True)
                     ]
         emissions, mask = self.emissions([sentence for sentence, _ in batch], ids)
         right = pad([torch.tensor(row, device=mask.device) for row in tags])
         return {"loss": -self.crf.log_likelihood(emissions, mask, right).mean()}
-
-    def learn(self, examples: list[tuple[str, list[Span]]]) -> None:
-        steps = min(max(len(examples) // 32, 100), 800)
-        config = TrainConfig(max_steps=steps, batch_size=32, learning_rate=1e-2, precision="fp32")
-        fit(self, lambda some: [examples[i] for i in some], [len(s) for s, _ in examples], config)
 
     @torch.no_grad()
     def tag(self, sentences: list[str]) -> list[list[Span]]:

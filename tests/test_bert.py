@@ -1,13 +1,14 @@
 """Our BERT against `transformers`: a small random one, and the published Chinese one."""
 
+import json
 import os
 
 import pytest
 import torch
 from conftest import script
 
-from d2t.bert import load_bert
 from d2t.files import UserError
+from d2t.report_labels import load_bert
 
 transformers = pytest.importorskip("transformers")
 
@@ -20,7 +21,7 @@ TEXTS = [
 
 
 def publish(folder, lower_case, safetensors=True):
-    size = {"hidden_size": 12, "num_attention_heads": 3, "intermediate_size": 48}
+    size = {"hidden_size": 12, "num_attention_heads": 3, "intermediate_size": 20}
     config = transformers.BertConfig(
         vocab_size=len(TOKENS), num_hidden_layers=2, max_position_embeddings=40, **size
     )
@@ -68,6 +69,15 @@ def test_a_damaged_model_is_named(tmp_path):
     weights = tmp_path / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-500])
     with pytest.raises(UserError, match="damaged"):
+        load_bert(str(tmp_path))
+
+
+def test_relative_positions_are_refused(tmp_path):
+    publish(tmp_path, True)
+    config = tmp_path / "config.json"
+    relative = json.loads(config.read_text()) | {"position_embedding_type": "relative_key"}
+    config.write_text(json.dumps(relative))
+    with pytest.raises(UserError, match="position_embedding_type is 'relative_key'"):
         load_bert(str(tmp_path))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,7 +16,6 @@ from d2t.report_labels import (
     Labeller,
     Matcher,
     read_seeds,
-    sentences_of,
     topic_scores,
     train_tagger,
 )
@@ -83,7 +83,6 @@ def test_the_schema_is_fr2kgs():
 
 
 def test_sentences_and_spans():
-    assert sentences_of("增长3.5%。好！ Up 1.5. Down") == ["增长3.5%。", "好！", "Up 1.5.", "Down"]
     assert spans_of([1, 2, 0, 2, 3, 3, 4, 2]) == [Span(0, 2, 0), Span(4, 5, 1), Span(5, 7, 1)]
     matcher = Matcher({"利润": 0, "净利润": 1, "PE": 2})
     assert matcher("净利润OPEC利润PE") == [Span(0, 3, 1), Span(4, 6, 0), Span(6, 7, 2)]
@@ -155,3 +154,31 @@ def test_micro_f1_by_hand(caplog):
     scores = topic_scores(labels("abc", "", "x"), labels("ab", "de", "y"))
     assert scores["entity_f1"] == pytest.approx(100 * 2 * 2 / (4 + 5))
     assert scores["relation_f1"] is None and "relation_f1 is undefined" in caplog.text
+
+
+def test_no_seed_is_dropped(tmp_path, caplog):
+    text = '{"机构": ["甲"], "brand": ["甲"], "Organization": ["乙"], "机构": [" 丙", 360]}'
+    (tmp_path / "seeds.json").write_text(text, "utf-8")
+    expected = {"Organization": ["甲", "乙", "丙", "360"], "Brand": ["甲"]}
+    assert read_seeds(tmp_path / "seeds.json") == expected and "several types" in caplog.text
+    tagger = SimpleNamespace(tag=lambda sentences: [[Span(1, 2, 0)]])
+    labeller = Labeller(Matcher({"铜": TYPES.index("Product")}), tagger, None)
+    assert list(labeller.entities(["铜价上涨"])) == [[("铜", "Product")]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"Risk": ["a"]}\n{"Brand": ["b"]}', "a single JSON object"),
+        ('[{"Risk": ["a"]}]', "a single JSON object"),
+        ('{"Risk": [["a", "b"]]}', "'Risk' must be a flat list"),
+        ('{"Risk": [{"name": "a"}]}', "'Risk' must be a flat list"),
+        ('{"Risk": {"a": 1}}', "'Risk' must be a flat list"),
+        ('{"Risk": ["a", null]}', "'Risk' must be a flat list"),
+        ('{"Firm": ["a"]}', "'Firm' is no entity type"),
+    ],
+)
+def test_seeds_in_other_shapes_are_refused(tmp_path, text, message):
+    (tmp_path / "seeds.json").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_seeds(tmp_path / "seeds.json")
