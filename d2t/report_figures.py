@@ -22,12 +22,14 @@ PLAIN = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans("−
 PLAIN |= {code + shift: code + 32 for code in range(65, 91) for shift in (0, 0xFEE0)}
 MOST_CANDIDATES = 50  # figures of one amount that are tried, so that time stays linear
 
-SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
-SMALL += " fifteen sixteen seventeen eighteen nineteen"
+SMALL = """
+    zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+    sixteen seventeen eighteen nineteen
+"""
 TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 ENGLISH = {word: n for n, word in enumerate(SMALL.split())}
 ENGLISH |= {word: 10 * n for n, word in enumerate(TENS.split(), 2)}
-ENGLISH |= {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+ENGLISH |= {"hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9}
 ENGLISH |= {"trillion": 10**12}
 NUMERALS = ENGLISH | {c: n for n, c in enumerate("零一二三四五六七八九十")}
 NUMERALS |= {"〇": 0, "两": 2, "百": 100, "千": 10**3, "万": 10**4, "亿": 10**8}
@@ -83,6 +85,7 @@ NAMES = [
     r"第[一二三四五六七八九十]+|十[一二三四]五|十[八九]大|二十大|双十[一二]|十一(?=[黄长假期])|三六[零〇]",
     r"千万(?=[不别要])|一成不变|千家万户|千方百计|百家争鸣|[一二三]元(?=[化材锂催结电正前股])",
 ]
+# A name, or a number with whatever it has of a month, sign, currency, denominator, scale and unit.
 NUMBER = re.compile(
     rf"""(?P<name>(?-x:{"|".join(NAMES)}))
     | (?P<month>\b(?:{MONTH})\.?\ (?=\d\d?(?![\d%]|\.\d)))?
@@ -118,7 +121,8 @@ PHRASES = {
     for phrase, name in names.items()
 }
 MOVE = _any_of(" ".join(lexicon.MOVES[move] for move in ("up", "down")).split())
-TRAILING_MOVE = re.compile(rf"的[^,。;]{{0,8}}?(?:{MOVE})| (?:\w+ )?(?:{MOVE})")
+# After a figure may come its direction ("a 5% rise"), or a link to its subject ("5% of sales").
+TRAILING_MOVE = re.compile(rf"的[^,。;]{{0,8}}?(?:{MOVE})| (?:(?!and |but |then )\w+ )?(?:{MOVE})")
 LINK = re.compile(rf"(?:左右|以上)?的|(?=股[权份])| (?:(?:{MOVE}) in|of) (?:the |its )?")
 TOKEN = re.compile(
     r"(?:[较比]|\b(?:than|with|versus) )\d[-\d年月 ]*"  # the time that a figure is compared with

@@ -46,6 +46,7 @@ DRAFTS = {
         Rents were down 25%. | Wages fell [25]%. | It has forty stores. | It has [40] employees.
         On 9 May 2021 | On June [9], [2020] | Our target is [sixty-five] dollars, or [9] times.
         Our target is [9]. | 1. Profit rose 17%. 2. Buy. | Profit rose [17]% in [2019].
+        Profit rose 17% and fell later.
         It is one of the first in 5G and COVID-19 tests in Q3.
     """,
 }
