@@ -21,7 +21,7 @@ def main() -> None:
     from d2t.prose import detokenize
     from d2t.runs import Run
     from d2t.table_data import prepare
-    from d2t.table_model import TASK, TableModel
+    from d2t.table_model import TASK, build_model
     from d2t.table_ranking_scores import ranking_scores
     from d2t.table_splits import open_splits
     from d2t.table_template import headline
@@ -41,7 +41,7 @@ def main() -> None:
 
     # 3. Train on the joint loss of eq. 18. The template has nothing to learn.
     torch.manual_seed(config.seed)
-    model, games = TableModel(vocab).to(device) if vocab else None, splits["valid"]
+    model, games = build_model(vocab).to(device) if vocab else None, splits["valid"]
     if model:
         lengths = {split: [len(e.actions) for e in examples[split]] for split in examples}
         train(model, examples, lengths, config, run)

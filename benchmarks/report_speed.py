@@ -11,15 +11,15 @@ import time
 from dataclasses import replace
 
 import torch
+from d2t.report_generator import stack
+from d2t.report_model import DeVTI
 from torch import nn
 from transformers import BartConfig, BartForConditionalGeneration
 
 from d2t.hardware import choose_device
 from d2t.report_config import SMALL, ReportConfig
 from d2t.report_data import ReportVocab
-from d2t.report_generator import stack
 from d2t.report_library import Library
-from d2t.report_model import DeVTI
 from d2t.report_splits import Pair
 from d2t.report_writing import Writer
 from d2t.subwords import BYTES, Subwords

@@ -34,6 +34,16 @@ def masked_mean(vectors: Tensor, mask: Tensor) -> Tensor:
     return weighted_sum(weights.to(vectors.dtype), vectors)
 
 
+def all_pairs(mask: Tensor) -> Tensor:
+    """A mask by which the allowed items all see each other.  (..., K) -> (..., K, K)"""
+    return mask.unsqueeze(-1) & mask.unsqueeze(-2)
+
+
+def without_self(pairs: Tensor) -> Tensor:
+    """The same (..., K, K) mask, but no item sees itself."""
+    return pairs & ~torch.eye(pairs.shape[-1], dtype=torch.bool, device=pairs.device)
+
+
 def weighted_sum(weights: Tensor, vectors: Tensor) -> Tensor:
     """sum_k weights_k vectors_k.  (..., K) and (..., K, D) -> (..., D)"""
     return (weights.unsqueeze(-2) @ vectors).squeeze(-2)
@@ -103,8 +113,8 @@ class MultiHeadAttention(nn.Module):
 
     def forward(self, queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
         """queries: (B, Q, D).  keys: (B, K, D).  mask: (B, Q, K).  Returns (B, Q, D)."""
-        query, (key, value) = self.queries(queries), self.keys_and_values(keys)
-        return self.mix(query, key, value, mask)
+        key, value = self.keys_and_values(keys)
+        return self.mix(self.queries(queries), key, value, mask)
 
     # The three stages apart, for a caller that caches or rotates what passes between them.
 

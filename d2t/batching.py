@@ -1,14 +1,26 @@
-"""From examples to batches. An example is a NamedTuple of tensors in which zero means padding."""
+"""From examples to batches. An example is a group of named tensors, in which zero is padding."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-Example = TypeVar("Example", bound=tuple[Tensor, ...])
+Example = TypeVar("Example", bound=Iterable[Tensor])
 POOL = 32  # batches that are sorted by length together
+
+
+class Tensors:
+    """The base of a dataclass of tensors. It is like a NamedTuple, but a subclass can add more."""
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(vars(self).values())
+
+
+def device_of(model: nn.Module) -> torch.device:
+    """Where a model's batches must be."""
+    return next(model.parameters()).device
 
 
 def pad(tensors: Sequence[Tensor]) -> Tensor:
@@ -21,7 +33,7 @@ def pad(tensors: Sequence[Tensor]) -> Tensor:
 
 
 def rebuild(like: Example, tensors: Any) -> Example:
-    """A NamedTuple of the same class as `like`, holding other tensors."""
+    """A group of the same class as `like`, holding other tensors."""
     return type(like)(*tensors)
 
 
@@ -35,7 +47,7 @@ def select(batch: Example, index: Any) -> Example:
     return rebuild(batch, (field[index] for field in batch))
 
 
-def pack(examples: Sequence[tuple[Tensor, ...]]) -> list[tuple[Tensor, Tensor]]:
+def pack(examples: Sequence[Iterable[Tensor]]) -> list[tuple[Tensor, Tensor]]:
     """Each field as one long tensor and a table of shapes: far quicker to save than many small."""
     return [
         (torch.cat([t.flatten() for t in field]), torch.tensor([t.shape for t in field]))
@@ -43,13 +55,13 @@ def pack(examples: Sequence[tuple[Tensor, ...]]) -> list[tuple[Tensor, Tensor]]:
     ]
 
 
-def unpack(packed: list[tuple[Tensor, Tensor]]) -> Iterator[tuple[Tensor, ...]]:
-    """The fields of each example again."""
+def unpack(packed: list[tuple[Tensor, Tensor]], kind: type[Example]) -> list[Example]:
+    """The examples again."""
     fields = [
         map(Tensor.view, flat.split(shapes.prod(dim=1).tolist()), shapes.tolist())
         for flat, shapes in packed
     ]
-    return zip(*fields, strict=True)
+    return list(map(kind, *fields))
 
 
 def chunks(order: Sequence[int], size: int) -> list[list[int]]:

@@ -8,10 +8,11 @@ each group of sources g and each n from 1 to N, that gives an n-gram model:
 where W_g counts a phrase in the group's texts, each text with its own weight. These models have
 no parameters, so they cost nothing to train. A network need only learn when to trust which.
 
+A text's `sources` are one (3, S) tensor of their tokens, end to end and each between START and END,
+with each token's group and weight.
+
 B texts   T tokens of a text   S source tokens   G groups   N the longest context   V words
 """
-
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,18 +20,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-class Sources(NamedTuple):
-    """One text's sources, end to end, each between START and END. Every field is (S,) or (B, S)."""
-
-    tokens: Tensor
-    group: Tensor
-    weight: Tensor
-
-
-def word_counts(sources: Sources, groups: int, words: int) -> Tensor:
-    """W_g of every single word, on a log scale from 0 to 255.  (..., S) -> (..., V, G) bytes"""
-    counts = sources.weight.new_zeros(*sources.weight.shape[:-1], words * groups)
-    counts.scatter_add_(-1, sources.tokens * groups + sources.group, sources.weight)
+def word_counts(sources: Tensor, groups: int, words: int) -> Tensor:
+    """W_g of every single word, on a log scale from 0 to 255.  (V, G) bytes"""
+    tokens, group, weight = sources
+    slots = (tokens * groups + group).long()
+    counts = weight.new_zeros(words * groups).scatter_add_(0, slots, weight)
     return (64 * evidence(counts)).round().clamp(max=255).byte().unflatten(-1, (words, groups))
 
 
@@ -39,12 +33,13 @@ def evidence(counts: Tensor) -> Tensor:
     return (100 * counts).log1p() / 4
 
 
-def phrase_counts(text: Tensor, sources: Sources, groups: int, longest: int) -> Tensor:
+def phrase_counts(text: Tensor, sources: Tensor, groups: int, longest: int) -> Tensor:
     """[t, g, n - 1] = W_g of the n tokens that end at text[t], for n = 1..N + 1.  (T, G, N + 1)
 
     This serves training, where the whole text is known. `Continuations` serves writing.
     """
-    own, (tokens, group, weight) = text.numpy().astype(np.int64), (x.numpy() for x in sources)
+    own, weight = text.numpy(), sources[2].numpy()
+    tokens, group = sources[:2].long().numpy()
     counts = np.zeros((len(own), groups, longest + 1), np.float32)
     base = int(max(own.max(), tokens.max())) + 1
 
@@ -71,9 +66,10 @@ def phrase_counts(text: Tensor, sources: Sources, groups: int, longest: int) -> 
 class Continuations:
     """The same models, for a batch of texts that grow a token at a time."""
 
-    def __init__(self, sources: Sources, groups: int, longest: int) -> None:
-        self.groups, self.tokens, self.weight = groups, sources.tokens.long(), sources.weight
-        self.longest, self.first_slot = longest, sources.group * (longest + 1)
+    def __init__(self, sources: Tensor, groups: int, longest: int) -> None:
+        self.groups, self.longest = groups, longest
+        self.tokens, self.weight = sources[:, 0].long(), sources[:, 2]  # each (B, S)
+        self.first_slot = sources[:, 1].long() * (longest + 1)
         # For each source position, how many tokens just before it match the end of the text.
         self.matched = torch.zeros_like(self.tokens)  # (B, S)
 
@@ -86,11 +82,11 @@ class Continuations:
         # A position that matches on 3 tokens also matches on 2 and on 1.
         return exactly.unflatten(1, (self.groups, -1))[..., 1:].flip(2).cumsum(2).flip(2)
 
-    def add_to(self, probabilities: Tensor, trust: Tensor, totals: Tensor) -> None:
-        """probabilities (B, V) += sum_gn trust_gn p_gn.  `totals` is what `advance` returned."""
-        per_weight = F.pad((trust / totals.clamp(min=1e-30)).cumsum(2), (1, 0)).flatten(1)
+    def add_to(self, probabilities: Tensor, scale: Tensor) -> Tensor:
+        """probabilities (B, V) += sum_gn scale_gn W_g(the last n tokens, then each word)."""
+        per_weight = F.pad(scale.cumsum(2), (1, 0)).flatten(1)
         share = per_weight.gather(1, self.first_slot + self.matched) * self.weight  # (B, S)
-        probabilities.scatter_add_(1, self.tokens, share)
+        return probabilities.scatter_add_(1, self.tokens, share)
 
     def keep(self, texts: Tensor) -> None:
         """Forget all but these texts."""

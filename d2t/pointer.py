@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from d2t.attention import MASK_VALUE, AdditiveScore, masked_log_softmax, masked_mean
-from d2t.recurrent import lstm_step
+from d2t.kernels import fast_loop, lstm_step
 
 
 def sort_sets(items: Tensor, keys: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -49,9 +49,8 @@ class PointerNetwork(nn.Module):
         known and one LSTM call serves. Sorted input gives nothing away, because the scores do
         not depend on where an item stands. With `steps`, the result is (S, steps, N).
         """
-        previous = torch.cat([self.start.expand(len(items), 1, -1), items[:, :-1]], dim=1)[
-            :, :steps
-        ]
+        start = self.start.expand(len(items), 1, -1)
+        previous = torch.cat([start, items[:, :-1]], dim=1)[:, :steps]  # (S, N, D)
         hidden, cell = self.first_state(items, mask)
 
         # Eq. 14:  h_t = LSTM(h_{t-1}, r_{z_{t-1}}).
@@ -63,7 +62,10 @@ class PointerNetwork(nn.Module):
         return masked_log_softmax(self.score(states, items), remaining)
 
     def loss(self, items: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
-        """-sum_t log p(a right item at step t), for ascending `keys`: (S, N).  Returns (S,)."""
+        """One set's term of eq. 16 or 17:  -sum_t log p(a right item at step t).
+
+        The right order is by ascending `keys`, (S, N).  Returns (S,).
+        """
         items, keys, mask = sort_sets(items, keys, mask)
         # Departure: the paper does not mention ties. No order among equal keys can be learned,
         # so the probability of every remaining tied item counts.
@@ -71,6 +73,7 @@ class PointerNetwork(nn.Module):
         log_right = torch.where(right, self(items, mask), MASK_VALUE).logsumexp(dim=-1)  # (S, N)
         return -(log_right * mask).sum(dim=-1)
 
+    @fast_loop()
     def predict(
         self, items: Tensor, mask: Tensor, steps: int | None = None, hold_last: int = 0
     ) -> Tensor:
@@ -80,15 +83,17 @@ class PointerNetwork(nn.Module):
         For a plan: stop after `steps`, and before step `hold_last` take item N - 1, which stands
         for "end", only if nothing else remains.
         """
-        step, (hidden, cell) = lstm_step(self.lstm), self.first_state(items, mask)
+        hidden, cell = self.first_state(items, mask)
         sets = torch.arange(len(items), device=items.device)
-        previous, remaining, order = self.start.expand(len(items), -1), mask, []
+        previous = self.start.expand(len(items), -1)
+        remaining, order = mask, []
         for t in range(steps or items.shape[1]):
-            hidden, cell = step(previous, hidden, cell)
+            hidden, cell = lstm_step(self.lstm, previous, hidden, cell)
             scores = self.score(hidden.unsqueeze(1), items).squeeze(1)  # (S, N)
             if t < hold_last:
                 scores[:, -1] = MASK_VALUE / 2  # so it is still taken when nothing else remains
             choice = torch.where(remaining, scores, MASK_VALUE).argmax(dim=-1)  # (S,)
-            previous, remaining = items[sets, choice], remaining.scatter(1, choice[:, None], False)
+            previous = items[sets, choice]
+            remaining = remaining.scatter(1, choice[:, None], False)
             order.append(choice)
         return torch.stack(order, dim=1)

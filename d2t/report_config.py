@@ -1,12 +1,13 @@
-"""The settings of DeVTI, and its presets.
+"""The flags of `train_report.py`, and its presets.
 
-The defaults of `ReportConfig` are the paper's (section 3.2), with every extension off. Where the
-paper gives no value, the help says so. A preset lists only how it differs.
+The defaults are the paper's, from `devti_config`, with every extension off. A preset lists only
+how it differs.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from d2t.config import TrainConfig, option
+from d2t.devti_config import DeVTIConfig
 from d2t.files import UserError
 
 LABEL_KINDS = ("E", "S-E", "ER", "S-ER")
@@ -15,31 +16,13 @@ WITH_LATENT = ("devti", "cvae", "t-cvae", "vti")
 
 
 @dataclass(frozen=True)
-class ReportConfig(TrainConfig):
+class ReportExtensions:
+    """Everything that is not in the devti_* files."""
+
     model: str = option(
         "devti", "DeVTI, a baseline of Table 2, or the report of the nearest training news",
         choices=("devti", *LSTMS, "trans", "t-cvae", "vti", "nearest"),
     )  # fmt: skip
-    # The paper's model.
-    width: int = option(512, "of every hidden state", low=2)
-    heads: int = option(8, "attention heads", low=1)
-    layers: int = option(3, "in the generator (not given in the paper)", low=1)
-    dropout: float = option(0.1, "the share of features dropped (not given)", high=1)
-    latent_vectors: int = option(4, "vectors in z (not given)", low=1)
-    latent_size: int = option(16, "features in each (not given)", low=1)
-    beta2: float = option(1.0, "eq. 8's weight for K2 (not given)")
-    beta3: float = option(1.0, "eq. 8's weight for K3 (not given)")
-    beta4: float = option(0.1, "eq. 8's weight for K4 (not given)")
-    bce_weight: float = option(1.0, "the weight of the classifier's loss (not given)")
-    vocab_size: int = option(16052, "tokens, at most", low=1)
-    min_count: int = option(5, "a token must be seen this often", low=1)
-    # Labels.
-    labels: str = option("S-ER", "which labels are the topics", choices=LABEL_KINDS)
-    topics: int = option(256, "how many of the commonest labels are topics (not given)", low=1)
-    seeds: str = option("", "seed names in FR2KG's entities.json format, in place of ours")
-    sentiment: str = option("", "a text,label CSV to learn sentiment from, in place of our cues")
-    bert: str = option("", "a pretrained BERT: a folder, or a name on huggingface.co")
-    # Extensions.
     news_layers: int = option(0, "encode the news with this many layers, and attend to it")
     copy: bool = option(True, "with --news-layers, also copy from the news")
     neighbours: int = option(0, "borrow phrases from the reports of this many similar news")
@@ -50,13 +33,45 @@ class ReportConfig(TrainConfig):
     tie_embeddings: bool = option(False, "one matrix embeds the tokens and scores them")
     latent_input: bool = option(False, "also add z to every input of the generator")
     share_batch: bool = option(False, "write half of a batch from each z, not all from both")
-    # Decoding (not given).
-    temperature: float = option(1.0, "below 1, likely tokens are favoured further", low=0.01)
-    top_k: int = option(20, "sample from this many likeliest tokens", low=1)
     length: int | None = option(None, "where the countdown starts; unset, the training mean", low=1)
-    max_length: int = option(1000, "in tokens", low=1)
     no_repeat: int = option(0, "no n-gram of this length is written twice; 0 is off")
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a token pair")
+
+
+@dataclass(frozen=True)
+class ReportConfig(ReportExtensions, DeVTIConfig, TrainConfig):
+    """All the settings of a report run. The paper's own are given their flags here."""
+
+    width: int = option(DeVTIConfig.width, "of every hidden state", low=2)
+    heads: int = option(DeVTIConfig.heads, "attention heads", low=1)
+    layers: int = option(DeVTIConfig.layers, "in the generator", low=1)
+    dropout: float = option(DeVTIConfig.dropout, "the share of features dropped", high=1)
+    latent_vectors: int = option(DeVTIConfig.latent_vectors, "vectors in z", low=1)
+    latent_size: int = option(DeVTIConfig.latent_size, "features in each", low=1)
+    beta2: float = option(DeVTIConfig.beta2, "eq. 8's weight for K2")
+    beta3: float = option(DeVTIConfig.beta3, "eq. 8's weight for K3")
+    beta4: float = option(DeVTIConfig.beta4, "eq. 8's weight for K4")
+    bce_weight: float = option(DeVTIConfig.bce_weight, "the weight of the classifier's loss")
+    temperature: float = option(DeVTIConfig.temperature, "below 1 favours likely tokens", low=0.01)
+    top_k: int = option(DeVTIConfig.top_k, "sample from this many likeliest tokens", low=1)
+    max_length: int = option(DeVTIConfig.max_length, "in tokens", low=1)
+    vocab_size: int = option(16052, "tokens, at most", low=1)
+    min_count: int = option(5, "a token must be seen this often", low=1)
+    # Labels.
+    labels: str = option("S-ER", "which labels are the topics", choices=LABEL_KINDS)
+    topics: int = option(256, "how many of the commonest labels are topics", low=1)
+    seeds: str = option("", "seed names in FR2KG's entities.json format, in place of ours")
+    sentiment: str = option("", "a text,label CSV to learn sentiment from, in place of our cues")
+    bert: str = option("", "a pretrained BERT: a folder, or a name on huggingface.co")
+
+    @property
+    def latent_shape(self) -> tuple[int, int]:
+        """The vectors in z, of which some baselines have none, and the size of each."""
+        return self.latent_vectors if self.model in WITH_LATENT else 0, self.latent_size
+
+    def is_the_papers(self) -> bool:
+        """Whether the devti_* files alone can do all that is asked for."""
+        return all(getattr(self, f.name) == f.default for f in fields(ReportExtensions))
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -124,4 +139,20 @@ TINY = replace(
     no_repeat=0,
 )
 
-PRESETS = {"tiny": TINY, "small": SMALL, "paper": PAPER}
+# The paper's model and nothing else, narrow enough to learn the toy in a few minutes.
+PAPER_TINY = ReportConfig(
+    epochs=20,
+    batch_size=16,
+    learning_rate=3e-3,
+    width=64,
+    heads=2,
+    layers=2,
+    dropout=0.0,
+    beta2=0.1,
+    beta3=0.1,
+    labels="S-E",
+    temperature=0.5,
+    max_length=100,
+)
+
+PRESETS = {"paper-tiny": PAPER_TINY, "tiny": TINY, "small": SMALL, "paper": PAPER}

@@ -1,20 +1,21 @@
-"""From pairs of news and report to tensors: tokens, topics and their graph (section 3.1).
+"""From pairs of news and report to the tensors of `devti_data`, and those of our extensions.
 
 S news tokens   T report tokens   N topics   V vocabulary   G groups of sources   W BERT's width
 """
 
 import logging
-from collections import Counter
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from d2t import devti_data
 from d2t.batching import pack, unpack
 from d2t.bert import Bert
 from d2t.cache import cached, fingerprint
+from d2t.devti_data import co_occurrence_graph, commonest_labels
 from d2t.phrases import phrase_counts, word_counts
 from d2t.report_config import ReportConfig
 from d2t.report_labels import Labeller, sentences_of
@@ -24,60 +25,37 @@ from d2t.subwords import Subwords
 
 log = logging.getLogger(__name__)
 
-NEIGHBOURS_OF_A_TOPIC = 10
 
+@dataclass
+class Example(devti_data.Example):
+    """The paper's example, and what the extensions need. A field that is not needed is empty."""
 
-class Example(NamedTuple):
-    """One pair, or with a leading axis B a batch. Zero is padding in every field."""
-
-    news: Tensor  # (S,)  from START to END
-    report: Tensor  # (T + 1,)  likewise
-    topics: Tensor  # (N,)  True for each topic of the news or of the report: the paper's l
-    words: Tensor  # (V, G)  see `word_counts`; empty without neighbours
-    phrases: Tensor  # (T + 1, G, context + 1)  see `phrase_counts`; likewise
-    news_bert: Tensor  # (sentences, W)  empty without a BERT
-    report_bert: Tensor  # (sentences, W)
+    words: Tensor  # (V, G)  see `word_counts`
+    phrases: Tensor  # (T + 1, G, context + 1)  for training; see `phrase_counts`
+    sources: Tensor  # (3, source tokens)  for writing; see `Continuations`
+    encoded: Tensor  # (S, D)  the news, once a model has read it
 
 
 @dataclass
-class ReportVocab:
-    """All that is learned from the training data before training starts."""
+class ReportVocab(devti_data.Vocabularies):
+    """The paper's vocabularies, with the reports' mean length in tokens, and the run's config."""
 
+    mean_length: float
     config: ReportConfig
-    tokens: Subwords
-    topics: list[str]
-    frequencies: list[float]  # the share of training pairs that have each topic
-    edges: list[list[int]]  # for each topic, its neighbours in the co-occurrence graph
-    mean_length: float  # of the reports, in tokens
-    bert_width: int  # 0 without a BERT
 
     def to_json(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k != "config"} | {
-            "tokens": self.tokens.tokens
-        }
+        saved = {name: value for name, value in vars(self).items() if name != "config"}
+        return saved | {"tokens": self.tokens.tokens}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], config: ReportConfig) -> "ReportVocab":
         fields: dict[str, Any] = saved | {"tokens": Subwords(saved["tokens"])}
-        return cls(config, **fields)
-
-
-def co_occurrence_graph(has: Tensor) -> list[list[int]]:
-    """Appendix A.1: topics are joined if they occur in the same pairs.  has: (pairs, N).
-
-    Departure: nearly any two common topics occur together somewhere, which would join them all.
-    So each keeps only the few it shares most with, by the cosine of their occurrences.
-    """
-    together = has.T.float() @ has.float()  # (N, N)
-    alone = together.diagonal().clamp(min=1).sqrt()
-    cosine = (together / alone.outer(alone)).fill_diagonal_(0)
-    best, others = cosine.topk(min(NEIGHBOURS_OF_A_TOPIC, len(cosine)))
-    return [row[shared > 0].tolist() for row, shared in zip(others, best, strict=True)]
+        return cls(config=config, **fields)
 
 
 def sentence_vectors(bert: Bert | None, text: str) -> Tensor:
     """BERT's token embeddings, averaged over each sentence: small enough to compute just once."""
-    if bert is None:
+    if bert is None or not text:
         return torch.zeros(0, 0, device="cpu")
     ids = [[i for i, _ in bert.wordpiece.encode(sentence)] for sentence in sentences_of(text)]
     means = [vectors.sum(dim=0) / max(len(vectors), 1) for vectors in bert.embed(ids)]
@@ -85,21 +63,23 @@ def sentence_vectors(bert: Bert | None, text: str) -> Tensor:
 
 
 def encode_pair(
-    pair: Pair,
-    topics: list[bool],
-    tokens: Subwords,
-    library: Library,
-    bert: Bert | None,
+    pair: Pair, topics: list[bool], tokens: Subwords, library: Library, bert: Bert | None,
     config: ReportConfig,
-) -> Example:
+) -> Example:  # fmt: skip
+    """A pair to learn from or, if its report is empty, news to write from."""
     news, report = (bracketed(tokens, text) for text in pair)
-    words = phrases = torch.zeros(0, 0, 0)
+    news_bert, report_bert = (sentence_vectors(bert, text) for text in pair)
+    empty = torch.zeros(0, 0, 0, device="cpu")
+    has = torch.tensor(topics, device="cpu")
+    example = Example(news, report, has, news_bert, report_bert, empty, empty, empty, empty)
     if config.neighbours:
         sources = library.sources(pair.news, tokens, config.neighbours, pair.report)
-        words = word_counts(sources, GROUPS, len(tokens))
-        phrases = phrase_counts(report, sources, GROUPS, config.context).bfloat16()
-    embedded = (sentence_vectors(bert, text) for text in pair)
-    return Example(news, report, torch.tensor(topics), words, phrases, *embedded)
+        example.words = word_counts(sources, GROUPS, len(tokens))
+        if pair.report:
+            example.phrases = phrase_counts(report, sources, GROUPS, config.context).bfloat16()
+        else:
+            example.sources = sources
+    return example
 
 
 def prepare(
@@ -121,18 +101,15 @@ def prepare(
     def build() -> dict[str, Any]:
         by_kind = cached(f"labels-{fingerprint([data, labeller.signature])}", label)
         labels = {split: [set(pair[config.labels]) for pair in by_kind[split]] for split in splits}
-        counts = Counter(name for names in labels["train"] for name in names)
-        topics = sorted(counts, key=lambda name: (-counts[name], name))[: config.topics] or ["none"]
+        topics = commonest_labels(labels["train"], config.topics) or ["none"]
         has = {
             s: torch.tensor([[t in names for t in topics] for names in labels[s]]) for s in splits
         }
 
         log.info("preparing %s", pairs.source)
         texts = [text for pair in splits["train"] for text in pair]
-        tokens, library = (
-            Subwords.learn(texts, config.vocab_size, config.min_count),
-            Library(splits["train"]),
-        )
+        tokens = Subwords.learn(texts, config.vocab_size, config.min_count)
+        library = Library(splits["train"])
 
         examples = {
             split: [
@@ -144,9 +121,9 @@ def prepare(
             for split in splits
         }
         vocab = ReportVocab(
-            config,
             tokens,
             topics,
+            config=config,
             frequencies=has["train"].float().mean(dim=0).tolist(),
             edges=co_occurrence_graph(has["train"]),
             mean_length=sum(len(e.report) - 2 for e in examples["train"]) / len(examples["train"]),
@@ -154,16 +131,9 @@ def prepare(
         )
         return {"vocab": vocab.to_json(), "examples": {s: pack(examples[s]) for s in splits}}
 
-    data, settings = (
-        pairs.fingerprint(*splits),
-        ("labels", "topics", "vocab_size", "min_count", "neighbours", "context"),
-    )
-    key = fingerprint(
-        [data, labeller.signature, *(getattr(config, name) for name in settings)],
-        ["report_data", "report_library", "phrases", "retrieval", "subwords"],
-    )
-    saved = cached(f"reports-{key}", build)
-    examples = {
-        s: list(map(Example._make, unpack(packed))) for s, packed in saved["examples"].items()
-    }
+    data = pairs.fingerprint(*splits)
+    settings = "labels topics vocab_size min_count neighbours context"
+    inputs = [data, labeller.signature, *map(vars(config).get, settings.split())]
+    saved = cached(f"reports-{fingerprint(inputs, ['report_data'])}", build)
+    examples = {s: unpack(packed, Example) for s, packed in saved["examples"].items()}
     return ReportVocab.from_json(saved["vocab"], config), examples

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from d2t.batching import collate
+from d2t.devti_model import DeVTI
 from d2t.hardware import device_of
 from d2t.page import pointable, section, table, tag
-from d2t.report_data import encode_pair
+from d2t.report_extensions import ReportModel
 from d2t.report_figures import blank_figures
 from d2t.report_labels import Labeller, sentences_of
-from d2t.report_model import DeVTI, ReportModel
 from d2t.report_scores import standing_in
 from d2t.report_sentiment import polarity
 from d2t.report_splits import Pair
@@ -28,11 +28,8 @@ SAMPLES, TOPICS_SHOWN, FEATURES_SHOWN = 4, 12, 64
 
 @torch.no_grad()
 def explain(writer: Writer, model: ReportModel, labeller: Labeller, pair: Pair) -> list[Element]:
-    config, vocab = writer.config, model.vocab
-    example = encode_pair(pair, [], vocab.tokens, writer.library, writer.bert, config)
-    batch = collate([example], device_of(model))
-    news = model.read_news(batch.news)
-    prior, posterior = model.prior(news, batch.news_bert), model.posterior(batch, news)
+    config = writer.config
+    batch = collate([writer.encode(pair)], device_of(model))
 
     def shown(title: str, text: str, source: str = pair.news) -> Element:
         return tag(
@@ -46,16 +43,17 @@ def explain(writer: Writer, model: ReportModel, labeller: Labeller, pair: Pair) 
     draft = blank_figures(writer.write([pair.news])[0], pair.news)
     texts = shown("News", pair.news, ""), shown("Draft", draft), shown("Reference", pair.report)
     sections = [section("The news and the report", about, tag("div", texts, class_="beside"))]
-    if isinstance(model, DeVTI):
-        sections.append(topics(model, labeller, pair, prior, posterior))
-    if prior.mean.numel():
-        # The same luck with the tokens every time, so that z alone makes the difference.
-        dice = torch.Generator().manual_seed(config.seed)
-        noise = torch.randn(SAMPLES, *model.latent_shape, generator=dice)
-        luck = torch.rand(config.max_length, generator=dice).expand(SAMPLES, -1)
-        drafts = writer.draft(model, [pair.news] * SAMPLES, noise, luck)
+    if config.latent_shape[0]:
+        prior, posterior = model.prior(batch), model.posterior(batch)
+        if isinstance(model, DeVTI):
+            sections.append(topics(model, config.labels, labeller, pair, prior, posterior))
+        # The tokens are picked by the same numbers every time, so z alone makes the difference.
+        generator = torch.Generator().manual_seed(config.seed)
+        noise = torch.randn(SAMPLES, *config.latent_shape, generator=generator)
+        uniforms = torch.rand(config.max_length, generator=generator).expand(SAMPLES, -1)
+        drafts = writer.draft(model, [pair.news] * SAMPLES, noise, uniforms)
         panels = (shown(f"z {n}", blank_figures(d, pair.news)) for n, d in enumerate(drafts, 1))
-        about = "Each has its own z from the prior. All have the same luck in choosing tokens."
+        about = "Each has its own z from the prior. The same random numbers pick their tokens."
         sections += [
             latent(prior, posterior),
             section("Samples of z", about, tag("div", panels, class_="beside pairs")),
@@ -79,9 +77,9 @@ def marked(text: str, source: str, labeller: Labeller) -> Iterator[Element]:
 
 
 def topics(
-    model: DeVTI, labeller: Labeller, pair: Pair, prior: Gaussian, posterior: Gaussian
+    model: DeVTI, kind: str, labeller: Labeller, pair: Pair, prior: Gaussian, posterior: Gaussian
 ) -> Element:
-    names, kind = model.vocab.topics, model.config.labels
+    names = model.vocab.topics
     true = set().union(*(labels[kind] for labels in labeller.label(list(pair))))
     from_news, from_report = (
         model.classifier(q.mean)[0].sigmoid().tolist() for q in (prior, posterior)

@@ -1,4 +1,4 @@
-"""The training pairs, kept with a run as a library to borrow phrases from.
+"""The training pairs as a library to borrow phrases from.
 
 Extension: a few thousand reports are too few for a network to learn what analysts say about
 each company and industry. But the reports on the most similar news hold just that. They become
@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from d2t.phrases import Sources
 from d2t.report_splits import Pair
 from d2t.retrieval import Index
 from d2t.subwords import Subwords
@@ -27,6 +26,8 @@ def bracketed(tokens: Subwords, text: str) -> Tensor:
 
 
 class Library:
+    """The training pairs, and a search for those whose news is most like a given one."""
+
     def __init__(self, pairs: list[Pair]) -> None:
         self.pairs = pairs
         self.encoded: dict[int, Tensor] = {}
@@ -46,7 +47,7 @@ class Library:
         others = (i for i in ranked if self.pairs[i].report != own_report)
         return [(i, float(similarity[i])) for i in islice(others, count)]
 
-    def sources(self, news: str, tokens: Subwords, count: int, own_report: str = "") -> Sources:
+    def sources(self, news: str, tokens: Subwords, count: int, own_report: str = "") -> Tensor:
         """The news and the `count` closest reports."""
         texts, weights = [bracketed(tokens, news)], [1.0]
         for i, similarity in self.closest(news, count, own_report):
@@ -56,5 +57,5 @@ class Library:
             weights.append(similarity**2)
         sizes = [len(text) for text in texts]
         groups = [(k > 0) + (k > CLOSEST) for k in range(len(texts))]
-        per_token = np.repeat(groups, sizes), np.repeat(np.array(weights, np.float32), sizes)
-        return Sources(torch.cat(texts), *map(torch.from_numpy, per_token))
+        rows = torch.cat(texts).numpy(), np.repeat(groups, sizes), np.repeat(weights, sizes)
+        return torch.from_numpy(np.array(rows, np.float32))

@@ -6,9 +6,9 @@ from d2t.batching import chunks, collate
 from d2t.hardware import device_of
 from d2t.report_config import WITH_LATENT
 from d2t.report_data import Example
+from d2t.report_extensions import ReportModel
 from d2t.report_labels import Labeller, topic_scores
 from d2t.report_library import Library
-from d2t.report_model import ReportModel
 from d2t.report_splits import Pair, tidy
 from d2t.text_scores import Scores, merge, text_scores
 from d2t.vae import active_units, gaussian_kl
@@ -52,12 +52,11 @@ def latent_scores(model: ReportModel, examples: list[Example]) -> Scores:
     device, kl, costs, means = device_of(model.eval()), 0.0, [0.0, 0.0], []
     for indices in chunks(range(len(examples)), 8):
         batch = collate([examples[i] for i in indices], device)
-        news = model.read_news(batch.news)
-        q_x, q_y = model.prior(news, batch.news_bert), model.posterior(batch, news)
+        q_x, q_y = model.prior(batch), model.posterior(batch)
         kl += gaussian_kl(q_y, q_x).sum().item()
         means.append(q_y.mean)
         for k, q in enumerate((q_x, q_y)):
-            own, other = (model.cross_entropy(batch, news, z) for z in (q.mean, q.mean.roll(1, 0)))
+            own, other = (model.cross_entropy(batch, z) for z in (q.mean, q.mean.roll(1, 0)))
             costs[k] += (other - own).sum().item() / len(examples)
     return {
         "kl": kl / len(examples),

@@ -34,6 +34,8 @@ def longest_match(
 
 
 class Subwords(Vocab):
+    """A vocabulary of bytes, characters and joined pieces, which can spell any text."""
+
     def __init__(self, tokens: Iterable[str]) -> None:
         super().__init__(tokens)
         self.pieces: dict[str, list[int]] = {}  # those already encoded

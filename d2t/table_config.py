@@ -1,51 +1,31 @@
-"""The settings of the table model, and its presets.
+"""The flags of `train_table.py`, and its presets.
 
-The defaults of `TableConfig` are the paper's (section 4.2, and the authors' code where it is
-silent), with every extension off. A preset lists only how it differs.
+The defaults are the paper's, from `li_config`, with every extension off. A preset lists only how
+it differs.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from d2t.config import TrainConfig, option
 from d2t.files import UserError
+from d2t.li_config import LiConfig
 
 FLAT = ("cc", "ncp", "ncp-tr")  # the models whose encoder has no rows or columns
 ORDERS = ("ascending", "descending")
 
 
 @dataclass(frozen=True)
-class TableConfig(TrainConfig):
+class TableExtensions:
+    """Everything that is not in the li_* files."""
+
+    # The paper's baselines and ablations, in Tables 1 to 4.
     model: str = option(
         "henc", "the paper's model, one of its baselines, or (separate) the rankings alone",
         choices=("henc", "temp", "cc", "ncp", "ncp-tr", "ncp-henc", "separate"),
     )  # fmt: skip
-    # The paper's model.
-    width: int = option(600, "of values, words, records, entities and LSTM states", low=1)
-    feature_width: int = option(100, "of the entity, type and home/away embeddings", low=1)
-    score_width: int = option(64, "of the hidden layer in eq. 1, 4 and 5", low=1)
-    gat_layers: int = option(2, "GatedGAT layers")
-    heads: int = option(2, "attention heads in the GatedGAT", low=1)
-    decoder_layers: int = option(2, "LSTM layers in the decoder", low=1)
-    dropout: float = option(0.3, "the share of features dropped in training", high=1)
-    bptt: int = option(100, "gradients flow back through this many tokens; 0 is all")
-    init_range: float = option(0.1, "start every weight in U(-N, N); 0 is PyTorch's own start")
-    min_count: int = option(1, "rarer words are unknown", low=1)
-    nr_weight: float = option(0.9, "lambda_1 of eq. 18, for Number Ranking; 0 turns it off")
-    ir_weight: float = option(0.25, "lambda_2 of eq. 18, for Importance Ranking; 0 turns it off")
-    pointer_width: int = option(600, "of the two pointer networks", low=1)
-    ranked_games: int = option(0, "rank only this many games of a batch; 0 is all")
-    feed: str = option(
-        "attention",
-        "what the decoder is fed with each word: its last output (input feeding), or the record "
-        "it copied",
-        choices=("attention", "record"),
-    )
-    # The paper's ablations, in Tables 3 and 7.
-    parallel: bool = option(False, "-Series: the row encoder does not read the column encoder")
     reasoning: str = option("gat", "gate is -RM: NCP's gate over rows", choices=("gat", "gate"))
     rank_embeddings: str = option("none", "+NE, +NE & IE", choices=("none", "ne", "ne-ie"))
-    nr_order: str = option("descending", "by value", choices=ORDERS)
-    ir_order: str = option("ascending", "by rank in the column", choices=ORDERS)
+    min_plan: int = option(35, "records in a plan of NCP's, at least")
     # Extensions to the data and the model.
     derived_records: bool = option(False, "add the weekday, half-time scores and who won")
     number_size: bool = option(False, "embed how large each number is for its column")
@@ -59,15 +39,46 @@ class TableConfig(TrainConfig):
     copy_numbers: bool = option(False, "numbers are only ever copied, never generated")
     residual: bool = option(False, "residual connections and layer norm")
     tie_embeddings: bool = option(False, "one matrix embeds the words and scores them")
-    # Decoding.
-    beam: int = option(5, "beam width", low=1)
-    min_length: int | None = option(150, "in tokens; unset, it follows the data")
-    max_length: int = option(850, "in tokens", low=1)
-    min_plan: int = option(35, "records in a plan of NCP's, at least")
+    ranked_games: int = option(0, "rank only this many games of a batch; 0 is all")
+    feed: str = option(
+        "attention", "feed the decoder its last output (input feeding), or the record it copied",
+        choices=("attention", "record"),
+    )  # fmt: skip
+    # Extensions to the search.
     no_repeat: int = option(0, "no n-gram of this length is written twice; 0 is off")
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a word pair")
     threshold: float = option(0.2, "with --selection, report numbers this likely", high=1)
     copy_rules: bool = option(False, "copy only the likeliest number, and each number once")
+
+
+@dataclass(frozen=True)
+class TableConfig(TableExtensions, LiConfig, TrainConfig):
+    """All the settings of a table run. The paper's own are given their flags here."""
+
+    width: int = option(LiConfig.width, "of words, records, entities and LSTM states", low=1)
+    feature_width: int = option(LiConfig.feature_width, "of a record's other embeddings", low=1)
+    score_width: int = option(LiConfig.score_width, "of the hidden layer in eq. 1, 4 and 5", low=1)
+    gat_layers: int = option(LiConfig.gat_layers, "GatedGAT layers")
+    heads: int = option(LiConfig.heads, "attention heads in the GatedGAT", low=1)
+    parallel: bool = option(LiConfig.parallel, "-Series: rows do not read the column encoder")
+    decoder_layers: int = option(LiConfig.decoder_layers, "LSTM layers in the decoder", low=1)
+    bptt: int = option(LiConfig.bptt, "gradients flow back through this many tokens; 0 is all")
+    nr_weight: float = option(LiConfig.nr_weight, "lambda_1, for Number Ranking; 0 is off")
+    ir_weight: float = option(LiConfig.ir_weight, "lambda_2, for Importance Ranking; 0 is off")
+    pointer_width: int = option(LiConfig.pointer_width, "of the two pointer networks", low=1)
+    nr_order: str = option(LiConfig.nr_order, "by value", choices=ORDERS)
+    ir_order: str = option(LiConfig.ir_order, "by rank in the column", choices=ORDERS)
+    dropout: float = option(LiConfig.dropout, "the share of features dropped in training", high=1)
+    init_range: float = option(LiConfig.init_range, "start weights in U(-N, N); 0 is PyTorch's way")
+    beam: int = option(LiConfig.beam, "beam width", low=1)
+    min_length: int | None = option(LiConfig.min_length, "in tokens; unset, it follows the data")
+    max_length: int = option(LiConfig.max_length, "in tokens", low=1)
+    min_count: int = option(1, "rarer words are unknown", low=1)
+
+    def is_the_papers(self) -> bool:
+        """Whether the li_* files alone can do all that is asked for."""
+        plain = all(getattr(self, f.name) == f.default for f in fields(TableExtensions))
+        return plain and self.min_length is not None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -88,15 +99,9 @@ class TableConfig(TrainConfig):
 
 
 DECODING = (
-    "beam",
-    "min_length",
-    "max_length",
-    "min_plan",
-    "no_repeat",
-    "phrase_cost",
-    "threshold",
+    "beam", "min_length", "max_length", "min_plan", "no_repeat", "phrase_cost", "threshold",
     "copy_rules",
-)
+)  # fmt: skip
 
 PAPER = TableConfig(epochs=50, batch_size=5, optimizer="adagrad", learning_rate=0.15)
 
@@ -146,4 +151,18 @@ TINY = replace(
     phrase_cost=0.0,
 )
 
-PRESETS = {"tiny": TINY, "small": SMALL, "paper": PAPER}
+# The paper's model and nothing else, narrow enough to learn the toy in a few minutes.
+PAPER_TINY = TableConfig(
+    epochs=20,
+    learning_rate=8e-3,
+    width=64,
+    feature_width=16,
+    score_width=16,
+    pointer_width=32,
+    dropout=0.0,
+    init_range=0,
+    min_length=30,
+    max_length=100,
+)
+
+PRESETS = {"paper-tiny": PAPER_TINY, "tiny": TINY, "small": SMALL, "paper": PAPER}

@@ -1,28 +1,26 @@
-"""From games to tensors: the records of section 3.1, and the summary as the decoder's actions.
+"""From games to the tensors of `li_data`: vocabularies, records, the entity graph and actions.
 
-The paper's three tables (teams, home players, visiting players) are stacked into one grid with
-a row for each entity. `table` says which of the three a row belongs to.
+A cell may be copied in F forms: as written and, with --spelled-copy, spelled out. So the actions
+are numbered as in `li_data` when F is 1, and in general
 
-At each step the decoder takes one *action*: it generates a word, or copies a cell in some form
-(as written, or spelled out). Actions are numbered, words first:
-
-    word w                   ->  w
     cell (i, j) in form f    ->  V + (i * C + j) * F + f
 
-R rows   C columns   F forms   V words   T steps   M actions that are right at one step
+R rows   C columns   F forms   V words
 """
 
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from d2t import li_data
+from d2t.attention import without_self
 from d2t.batching import pack, unpack
 from d2t.cache import cached, fingerprint
 from d2t.check_mentions import SPELLED, read_sentences
@@ -39,20 +37,23 @@ TEAMS, HOME_PLAYERS, VISITING_PLAYERS = 1, 2, 3  # the tables; 0 is a padding ro
 HIDDEN = "<name>"  # what the model sees of a player's name under `hide_names`
 
 
-class Example(NamedTuple):
-    """One game, or with a leading axis B a batch. Zero is padding in every field."""
+@dataclass
+class Example(li_data.Example):
+    """The paper's example, and what the extensions need. `copy_word` is (R, C * F).
 
-    value: Tensor  # (R, C)     r.v
-    column: Tensor  # (R, C)     r.t
-    entity: Tensor  # (R,)       r.e
-    feature: Tensor  # (R,)       r.f: 1 if at home, + 2 if known to have won
-    table: Tensor  # (R,)       TEAMS, HOME_PLAYERS or VISITING_PLAYERS
-    numeric: Tensor  # (R, C)     whether the cell is a number
-    number: Tensor  # (R, C)     that number
-    size: Tensor  # (R, C)     the same in standard deviations from its column's mean
-    copy_word: Tensor  # (R, C, F)  the word that copying writes; PAD if it cannot be copied
-    day: Tensor  # (2,)       which of the known months is nearest, and the weekday
-    actions: Tensor  # (T, M)     the summary, ending with END
+    `feature` is 1 if at home, plus 2 if the row's side is known to have won.
+    """
+
+    size: Tensor  # (R, C)  each number, in standard deviations from its column's mean
+    day: Tensor  # (2,)    which of the known months is nearest, and the weekday
+    share: Tensor  # (1,)    of the usual length, that a written summary must reach
+
+
+def entity_graph(game: Game) -> Tensor:
+    """Figure 1c: team-mates are joined, each player to his team, and the two teams.  (R, R)"""
+    home, is_team = np.array([(entity.home, entity.is_team) for entity in game.entities]).T
+    joined = (home[:, None] == home) | (is_team[:, None] & is_team)
+    return without_self(torch.from_numpy(joined))
 
 
 def with_derived(game: Game, config: TableConfig) -> Game:
@@ -81,13 +82,12 @@ def month_of(day: date) -> int:
 
 
 @dataclass
-class TableVocab:
+class TableVocab(li_data.Vocabularies):
     """All that is learned from the training data before training starts."""
 
+    columns: Vocab = field(init=False)
+    features: int = field(init=False)
     config: TableConfig
-    words: Vocab
-    values: Vocab
-    entities: Vocab
     player_columns: list[str]
     team_columns: list[str]
     spread: dict[str, list[float]]  # column -> [mean, standard deviation]
@@ -97,6 +97,7 @@ class TableVocab:
 
     def __post_init__(self) -> None:
         self.columns = Vocab(self.player_columns + self.team_columns)
+        self.features = 4
         self.width = max(len(self.player_columns), len(self.team_columns))  # C
         self.forms = 1 + self.config.spelled_copy  # F
         self.known_cells: dict[tuple[str, str], tuple[float, ...]] = {}
@@ -119,7 +120,7 @@ class TableVocab:
         names = {name for column in hidden for name in held[column]} - values
         words = (token.text for text in texts for token in text if token.text not in names)
         return cls(
-            config,
+            config=config,
             words=Vocab([HIDDEN, *Vocab.count(words, config.min_count).tokens]),
             values=Vocab.count([HIDDEN, *values]),
             entities=Vocab.count(e.name if e.is_team or not hidden else HIDDEN for e in entities),
@@ -141,7 +142,7 @@ class TableVocab:
     @classmethod
     def from_json(cls, saved: dict[str, Any], config: TableConfig) -> "TableVocab":
         vocabs: dict[str, Any] = {n: Vocab(saved[n]) for n in ("words", "values", "entities")}
-        return cls(config, **(saved | vocabs))
+        return cls(config=config, **(saved | vocabs))
 
     def columns_of(self, entity: Entity) -> list[str]:
         return self.team_columns if entity.is_team else self.player_columns
@@ -194,12 +195,14 @@ class TableVocab:
             entity=entity_ids,
             feature=feature,
             table=table,
+            edges=entity_graph(game),
             numeric=grid[..., 2].bool(),
             number=grid[..., 3].clone(),
             size=grid[..., 4].clamp(-10, 10),  # a typing slip must not swamp the embedding
-            copy_word=grid[..., 5:].long(),
+            copy_word=grid[..., 5:].flatten(1).long(),
             day=torch.from_numpy(np.array([gaps.index(min(gaps)), day.weekday()], np.int64)),
             actions=torch.from_numpy(actions),
+            share=torch.from_numpy(np.ones(1, np.float32)),
         )
 
     def actions(self, game: Game, token: Token) -> list[int]:
@@ -256,30 +259,10 @@ def prepare(splits: Splits, config: TableConfig) -> tuple[TableVocab, dict[str, 
         examples = {s: pack(list(map(vocab.encode, games[s], texts[s]))) for s in games}
         return {"vocab": vocab.to_json(), "examples": examples}
 
-    settings = (
-        "min_count",
-        "derived_records",
-        "hide_names",
-        "spelled_copy",
-        "cued_alignment",
-        "copy_numbers",
-    )
-    key = fingerprint(
-        [splits.fingerprint("train", "valid"), *(getattr(config, name) for name in settings)],
-        [
-            "table_data",
-            "table_alignment",
-            "check_mentions",
-            "table_splits",
-            "table_games",
-            "prose",
-            "vocab",
-        ],
-    )
-    saved = cached(f"tables-{key}", build)
-    examples = {
-        s: list(map(Example._make, unpack(packed))) for s, packed in saved["examples"].items()
-    }
+    settings = "min_count derived_records hide_names spelled_copy cued_alignment copy_numbers"
+    inputs = [splits.fingerprint("train", "valid"), *map(vars(config).get, settings.split())]
+    saved = cached(f"tables-{fingerprint(inputs, ['table_data'])}", build)
+    examples = {s: unpack(packed, Example) for s, packed in saved["examples"].items()}
     return TableVocab.from_json(saved["vocab"], config), examples
 
 

@@ -4,6 +4,7 @@ T steps   R rows   C columns
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -14,9 +15,9 @@ from d2t.batching import collate
 from d2t.check_judges import check_summary, verdict
 from d2t.gat import GatedGAT
 from d2t.hardware import device_of
+from d2t.li_encoder import Encoded
 from d2t.page import Child, pointable, section, tag
 from d2t.table_data import Example
-from d2t.table_encoder import Encoded
 from d2t.table_explain_encoder import graph, rankings
 from d2t.table_games import MISSING, NAME_COLUMNS, Game
 from d2t.table_model import TableModel
@@ -58,12 +59,12 @@ def explain(model: TableModel, game: Game) -> list[Element]:
 def summary(model: TableModel, game: Game, batch: Example, encoded: Encoded) -> Element:
     """Search for the summary, then decode along it once more to see the attention of each step."""
     vocab, actions = model.vocab, search(model, batch)[0]
-    memory, state, _ = model.start(batch, encoded, taught=False)
+    memory, state = model.start(batch, encoded)
     along = batch.actions.new_tensor([actions or [0]])
-    left = memory.length - torch.arange(along.shape[1], device=along.device)
-    attended = model.decoder(memory, state, along, left)
-    attention = attended.log_attention[0].exp().unflatten(-1, batch.column.shape[1:])  # (T, R, C)
-    p_copy = 1 - model.decoder.switch(attended.output[0]).softmax(dim=-1)[:, 0]
+    previous = replace(batch, actions=along.unsqueeze(-1)).previous
+    outputs, log_attention = model.decoder(memory, state, previous)
+    attention = log_attention[0].exp().unflatten(-1, batch.column.shape[1:])  # (T, R, C)
+    p_copy = 1 - model.decoder.switch(outputs[0]).softmax(dim=-1)[:, 0]
 
     texts = [vocab.spell(game, [action]) for action in actions]
     step_of = [t for t, text in enumerate(texts) for _ in text.split()]
@@ -97,8 +98,9 @@ def summary(model: TableModel, game: Game, batch: Example, encoded: Encoded) -> 
         "and orange is its product with the cell attention. Blue words were copied. "
         "✓ is a true fact, ✗ a false one, and ? one that the table cannot check."
     )
-    about += " Bold numbers were chosen before writing began." * (model.selector is not None)
-    box = tag("div", box_score(model, game, memory.chosen[0]), class_="wide")
+    about += " Bold numbers were chosen before writing began." * model.config.selection
+    chosen = memory.chosen if model.config.selection else torch.zeros_like(batch.numeric)
+    box = tag("div", box_score(model, game, chosen[0]), class_="wide")
     prose = tag("p", words, class_="text keys", id="summary")
     return section("The summary", about, tag("div", box, prose, class_="beside"))
 

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from d2t.attention import attention_weights
 from d2t.gat import GatedGAT
+from d2t.li_encoder import Encoded
+from d2t.li_ranking import SIGN, column_ranks
 from d2t.page import Child, pointable, table, tag
 from d2t.table_data import Example
-from d2t.table_encoder import Encoded, column_ranks
 from d2t.table_games import Game
 from d2t.table_model import TableModel
-from d2t.table_ranking import SIGN
 
 
 def graph(game: Game, n: int, layer: GatedGAT, inputs: tuple[Tensor, ...], gate: Tensor) -> Element:

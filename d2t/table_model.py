@@ -1,126 +1,209 @@
-"""The whole model of Li et al. 2021 (Figure 2), and its loss (section 3.5).
+"""The table model that a config asks for: the paper's, ours, or one of the paper's baselines.
 
-`--model` swaps some of its parts for those of `table_baselines`.
+`TableModel` is Li et al.'s model with the parts of `table_extensions` and `table_baselines` swapped
+in, and with a few more rules for the search. A config that turns none of them on gets the paper's
+own class.
+
+B games   K beams   R rows   C columns   N = R * C cells   V words
 """
 
 import math
+from argparse import Namespace
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from d2t.batching import select
-from d2t.pointer import PointerNetwork
+from d2t.config import with_flags
+from d2t.li_decoder import State
+from d2t.li_encoder import Encoded
+from d2t.li_model import LiModel, Terms
 from d2t.runs import Run
-from d2t.table_attention import Memory
-from d2t.table_baselines import FlatEncoder, Planner, Reconstructor
-from d2t.table_calendar import Calendar
+from d2t.search import Rule, penalise_repeats
+from d2t.table_baselines import FlatAttention, FlatEncoder, Planner, Reconstructor, RowGate
 from d2t.table_config import FLAT, TableConfig
 from d2t.table_data import Example, TableVocab
-from d2t.table_decoder import Decoder, State
-from d2t.table_encoder import Encoded, Encoder
-from d2t.table_ranking import importance_sets, number_sets, ranking_loss
-from d2t.table_selection import Selector, choose, fitting_length, selection_loss
-from d2t.vocab import PAD
+from d2t.table_extensions import (
+    Calendar,
+    Decoder,
+    Encoder,
+    Memory,
+    Selector,
+    choose,
+    fitting_length,
+)
+from d2t.vocab import END, PAD, UNK
 
 TASK = "table"
-Terms = dict[str, Tensor]
+JITTER = 10  # tokens by which the countdown may be wrong in training
 
 
-class TableModel(nn.Module):
-    def __init__(self, vocab: TableVocab) -> None:
-        super().__init__()
-        config = vocab.config
-        self.vocab, self.config = vocab, config
-        self.encoder = (
-            FlatEncoder(vocab, config) if config.model in FLAT else Encoder(vocab, config)
-        )
+class TableModel(LiModel):
+    """The paper's model with our extensions, or with a baseline's parts."""
+
+    vocab: TableVocab
+    config: TableConfig
+    encoder: Any
+    decoder: Decoder
+
+    def __init__(self, vocab: TableVocab, config: TableConfig) -> None:
+        super().__init__(vocab, config)
+        self.encoder = (FlatEncoder if config.model in FLAT else Encoder)(vocab, config)
+        if config.reasoning == "gate" and config.model not in FLAT:
+            self.encoder.reasoning = nn.ModuleList([RowGate(config.width)])
         self.decoder = Decoder(vocab, config)
-        self.nr, self.ir = (
-            PointerNetwork(config.width, config.pointer_width) if weight else None
-            for weight in (config.nr_weight, config.ir_weight)
-        )
+        if config.model != "henc":
+            self.decoder.attention = FlatAttention(config)
         self.calendar = Calendar(len(vocab.months), config.width) if config.calendar else None
         self.selector = Selector(config.width) if config.selection else None
         self.planner = Planner(config) if config.model.startswith("ncp") else None
         self.reconstructor = Reconstructor(config) if config.model == "ncp-tr" else None
-        if config.init_range:
-            for parameter in self.parameters():
-                nn.init.uniform_(parameter, -config.init_range, config.init_range)
+        self.lambdas |= {"selection": 1.0, "plan": 1.0, "tr": Reconstructor.WEIGHT}
+        self.initialise()
 
-    def forward(self, batch: Example) -> Terms:
-        """The loss and its terms, each a mean over the games."""
-        config, encoded = self.config, self.encoder(batch)
-        terms = {} if config.model == "separate" else self.text_terms(batch, encoded)
-        terms |= self.ranking_terms(batch, encoded)
+    # ---- Before the first word
 
-        # Eq. 18:  L = L_lm + lambda_1 L_nr + lambda_2 L_ir.
-        weights = {"nr": config.nr_weight, "ir": config.ir_weight, "tr": Reconstructor.WEIGHT}
-        weighted = [weights.get(name, 1) * term for name, term in terms.items()]
-        return {"loss": torch.stack(weighted).sum()} | terms
+    def memory_for(
+        self, batch: Example, encoded: Encoded, chosen: Tensor, length: Tensor
+    ) -> tuple[Memory, State]:
+        """The decoder's start, when it is to report these numbers in a text of this length."""
+        paper, state = self.decoder.start(batch, encoded)
+        style = self.calendar(batch.day) if self.calendar else torch.zeros_like(state.output)
+        return Memory(*paper, batch.numeric, chosen, style, length), state  # type: ignore[call-arg]
 
-    def start(self, batch: Example, encoded: Encoded, taught: bool) -> tuple[Memory, State, Terms]:
-        """What the decoder has before its first word, and the losses of deciding that.
+    def selection_odds(self, batch: Example, encoded: Encoded) -> Tensor:
+        """The log-odds that each cell is reported, which also depend on the day.  (B, R, C)"""
+        assert self.selector is not None
+        style = self.calendar(batch.day) if self.calendar else 0
+        return self.selector(encoded.records, encoded.entities + style)
 
-        taught: the facts to report are the reference's. Otherwise the model chooses them.
-        """
-        terms: Terms = {}
-        first = self.decoder.first_copies(batch.actions[..., 0], batch.column[0].numel())  # (B, N)
-        copied = first < batch.actions.shape[1]
+    def start(self, batch: Example, encoded: Encoded) -> tuple[Memory, State]:
+        """When writing, the model decides for itself what to report, and at what length."""
+        config = self.config
         if self.planner is not None:
-            items, exists = self.planner.items(batch, encoded)
-            if taught:
-                when = first.where(copied, math.inf)
-                plan, terms["plan"] = self.planner.teach(items, exists, when)
-            else:
-                plan = self.planner.predict(items, exists, self.config.min_plan)
-            encoded, planned = self.planner.read(encoded, items, plan)
-            batch = batch._replace(column=batch.column * planned)  # the rest is now padding
-
-        memory, state = self.decoder.start(batch, encoded)
-        if self.calendar is not None:
-            memory = memory._replace(style=self.calendar(batch.day))
-            encoded = encoded._replace(entities=encoded.entities + memory.style)  # for the selector
+            plan = self.planner.predict(batch, encoded, config.min_plan)
+            batch, encoded = self.planner.follow(batch, encoded, plan)
         # Beam search favours short texts, since every token costs probability. So unless the config
         # says otherwise, a summary must be about as long as the training summaries.
-        config, length = self.config, memory.length + self.vocab.mean_length
+        chosen = torch.zeros_like(batch.numeric)
+        length = torch.full_like(batch.share, self.vocab.mean_length)  # (B, 1)
         if self.selector is not None:
-            log_odds = self.selector(encoded)
-            p = log_odds.detach().sigmoid() * batch.numeric
-            chosen = copied.view_as(p) if taught else choose(p, batch, self.vocab, config.threshold)
-            memory = memory._replace(chosen=chosen & batch.numeric)
+            p = self.selection_odds(batch, encoded).sigmoid() * batch.numeric
+            chosen = choose(p, batch, self.vocab, config.threshold)
             length = fitting_length(p, length)
-            terms["selection"] = selection_loss(log_odds, memory.chosen, batch.numeric)
+        length = batch.share * length.round()
         if config.min_length is not None:
             length = torch.full_like(length, config.min_length)
-        return memory._replace(length=length.round().long()), state, terms
+        return self.memory_for(batch, encoded, chosen, length.long())
+
+    # ---- Training
 
     def text_terms(self, batch: Example, encoded: Encoded) -> Terms:
-        memory, state, terms = self.start(batch, encoded, taught=True)
-        attended = self.decoder(memory, state, batch.actions[..., 0])
+        """In training, the plan, the numbers to report and the length are all the reference's."""
+        if self.config.model == "separate":
+            return {}
+        terms: Terms = {}
+        actions = batch.actions[..., 0]  # (B, T)
+        first = self.decoder.first_copies(actions, batch.column[0].numel())  # (B, N)
+        copied = first < actions.shape[1]
+        visible = batch
+        if self.planner is not None:
+            plan, terms["plan"] = self.planner.teach(batch, encoded, first.where(copied, math.inf))
+            visible, encoded = self.planner.follow(batch, encoded, plan)
+
+        chosen = copied.view_as(batch.numeric) & batch.numeric
+        if self.selector is not None:  # each number is a coin toss
+            odds = self.selection_odds(batch, encoded)
+            losses = F.binary_cross_entropy_with_logits(odds, chosen.float(), reduction="none")
+            terms["selection"] = losses[batch.numeric].sum() / len(losses)
+
+        length = (actions != PAD).sum(dim=1, keepdim=True) - 1  # (B, 1), without END
+        if self.config.countdown and self.training:
+            # An exact count would teach it to stop dead, in the middle of a sentence if need be.
+            length = length + torch.randint_like(length, -JITTER, JITTER + 1)
+        memory, state = self.memory_for(visible, encoded, chosen, length)
+        outputs, log_attention = self.decoder(memory, state, batch.previous)
+
         if self.reconstructor is not None:
-            blind = self.encoder.embed(batch._replace(value=0 * batch.value, size=0 * batch.size))
-            log_attention = self.reconstructor(attended.output, blind, memory.column != PAD)
-            terms["tr"] = self.decoder.copy_loss(log_attention, batch.actions)
-        return {"text": self.decoder.loss(attended, batch.actions)} | terms
+            blind = self.encoder.embed(replace(batch, value=0 * batch.value, size=0 * batch.size))
+            log_found = self.reconstructor(outputs, blind, memory.present)
+            terms["tr"] = self.decoder.copy_loss(log_found, batch.actions)
+        return {"text": self.decoder.loss(outputs, log_attention, batch.actions)} | terms
 
     def ranking_terms(self, batch: Example, encoded: Encoded) -> Terms:
-        config, terms = self.config, Terms()
-        if config.ranked_games:
-            # Extension: a game has some seventy sets to sort, so a few games teach enough.
-            some = slice(config.ranked_games)
-            batch, encoded = select(batch, some), select(encoded, some)
-        if self.nr is not None:
-            sets = number_sets(batch, encoded.by_column, config.nr_order)
-            terms["nr"] = ranking_loss(self.nr, sets, len(batch.table))
-        if self.ir is not None:
-            sets = importance_sets(batch, encoded.by_row, config.ir_order)
-            terms["ir"] = ranking_loss(self.ir, sets, len(batch.table))
-        return terms
+        # Extension: a game has some seventy sets to sort, so a few games of a batch teach enough.
+        some = slice(self.config.ranked_games or None)
+        return super().ranking_terms(select(batch, some), select(encoded, some))
+
+    # ---- Rules for the search. log_probs is (B, K, V + N * F), and history (B, K, T).
+
+    def rules(self) -> list[Rule]:
+        config = self.config
+        switched: list[tuple[object, Rule]] = [
+            (config.min_length is None, self.reach_length),
+            (config.phrase_cost, self.vary_phrasing),
+            (config.no_repeat, partial(penalise_repeats, n=config.no_repeat)),
+            (config.copy_rules, self.finish_sentence),
+            (config.copy_rules, self.copy_carefully),
+        ]
+        return super().rules() + [rule for on, rule in switched if on]
+
+    def reach_length(self, log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
+        """Extension: each game has its own minimum length."""
+        log_probs[..., END].masked_fill_(history.shape[-1] <= memory.length, -math.inf)
+
+    def vary_phrasing(self, log_probs: Tensor, history: Tensor, *_: Any) -> None:
+        """Extension: a pair of words costs a little for each earlier use.
+
+        The likeliest way to describe a player is the same for every player, so plain search writes
+        one sentence eight times. Copies all look alike here, so "7 boards" repeats "9 boards".
+        """
+        phrasing = history.masked_fill(history >= self.decoder.words, UNK)
+        penalise_repeats(log_probs, phrasing, n=2, cost=self.config.phrase_cost)
+
+    def finish_sentence(self, log_probs: Tensor, history: Tensor, *_: Any) -> None:
+        """Extension: some training texts stop in mid-sentence, but ours end at a full stop."""
+        if (stop := self.vocab.words["."]) != UNK:
+            log_probs[..., END].masked_fill_(history[..., -1] != stop, -math.inf)
+
+    def copy_carefully(
+        self, log_probs: Tensor, history: Tensor, memory: Memory, state: State
+    ) -> None:
+        """Extension: copy only the likeliest number, and each number once.
+
+        Forbidding only repeats would turn them into lies: halfway through a sentence, the search
+        would take the next best number. So the runner-up is never allowed, and the choice to start
+        on a player a second time is what is blocked.
+        """
+        numeric = memory.numeric.unsqueeze(1)  # (B, 1, R, C)
+        attention = state.log_attention.unflatten(-1, numeric.shape[2:])  # (B, K, R, C)
+        best_number = attention.masked_fill(~numeric, -math.inf).amax((2, 3), keepdim=True)
+        runner_up = attention < best_number  # a name too, or we would get "8 - of - Boston"
+
+        first = self.decoder.first_copies(history, numeric[0].numel())
+        said = (first < history.shape[-1]).view_as(attention) & numeric
+        described = said.any(dim=-1, keepdim=True)
+        described[:, :, :2] = False  # the teams are named throughout
+        barred = (runner_up | said | (described & ~numeric)).flatten(2)
+        copies = log_probs[..., self.decoder.words :].unflatten(-1, (-1, self.vocab.forms))
+        copies.masked_fill_(barred.unsqueeze(-1), -math.inf)
 
 
-def load_model(run: Run, device: torch.device | str = "cpu") -> TableModel | None:
-    """The best weights of a run, ready to write. The template has none."""
-    config = run.config(TASK, TableConfig)
+def build_model(vocab: TableVocab) -> TableModel:
+    """A new model for `vocab.config`. The paper's class is called just as ours is."""
+    model_class = LiModel if vocab.config.is_the_papers() else TableModel
+    return cast(TableModel, model_class(vocab, vocab.config))
+
+
+def load_model(
+    run: Run, device: torch.device | str = "cpu", flags: Namespace | None = None
+) -> TableModel | None:
+    """The best weights of a run, with any decoding flags applied. The template has no model."""
+    config = with_flags(run.config(TASK, TableConfig), flags or Namespace())
     if config.model == "temp":
         return None
-    return run.best(lambda vocab: TableModel(TableVocab.from_json(vocab, config))).to(device)
+    return run.best(lambda vocab: build_model(TableVocab.from_json(vocab, config))).to(device)

@@ -9,11 +9,11 @@ from torch import Tensor
 from d2t import dld
 from d2t.batching import chunks, collate
 from d2t.hardware import device_of
+from d2t.li_ranking import importance_sets, number_sets
 from d2t.pointer import sort_sets
 from d2t.table_data import with_derived
 from d2t.table_games import Game
 from d2t.table_model import TableModel
-from d2t.table_ranking import importance_sets, number_sets
 from d2t.text_scores import Scores
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
         }
         for task, pointer in tasks.items():
             for sets in groups[task]:
-                if pointer is not None and len(sets.game):
+                if pointer is not None and len(sets.example):
                     items, keys, mask = sort_sets(sets.items, sets.keys, sets.mask)
                     if "_original" in ways:
                         as_given = sets.keys.gather(1, (~sets.mask).argsort(dim=1, stable=True))

@@ -2,10 +2,14 @@
 
 It needs no network and is learned in seconds, so it suits a first run and the tests. The teams
 and players are made up. Its scores say nothing about real text.
+
+The *league* variant suits the paper's own model, which embeds every name and is given no date. Its
+teams keep their players from game to game, and its summaries do not name the day.
 """
 
 import json
 import random
+import re
 from datetime import date, timedelta
 from typing import Any
 
@@ -40,18 +44,19 @@ HELPERS = [
 ]
 
 
-def toy_split(split: str) -> str:
+def toy_split(split: str, league: bool = False) -> str:
     """One split, as the JSON text that a real data set would hold. It is always the same."""
     rng = random.Random(split)
-    return json.dumps([toy_game(rng) for _ in range(SIZES[split])])
+    return json.dumps([toy_game(rng, league) for _ in range(SIZES[split])])
 
 
 class Side:
     """One team's simulated game."""
 
-    def __init__(self, rng: random.Random, city: str, name: str) -> None:
+    def __init__(self, rng: random.Random, city: str, name: str, league: bool) -> None:
         self.city, self.name, self.full = city, name, f"{city} {name}"
-        self.players = [self.player(rng) for _ in range(rng.randint(4, 6))]
+        names = random.Random(name) if league else rng  # seeded by the team, so the same each game
+        self.players = [self.player(rng, names) for _ in range(rng.randint(4, 6))]
         self.pts, self.reb = (sum(p[column] for p in self.players) for column in ("PTS", "REB"))
         cuts = [
             0,
@@ -61,8 +66,8 @@ class Side:
         self.quarters = {f"TEAM-PTS_QTR{q}": cuts[q] - cuts[q - 1] for q in (1, 2, 3, 4)}
         self.first = cuts[1]
 
-    def player(self, rng: random.Random) -> dict[str, Any]:
-        first, second = ("".join(rng.sample(SYLLABLES, n)).title() for n in (2, 3))
+    def player(self, rng: random.Random, names: random.Random) -> dict[str, Any]:
+        first, second = ("".join(names.sample(SYLLABLES, n)).title() for n in (2, 3))
         attempts = rng.randint(4, 24)
         made = sum(rng.random() < 0.5 for _ in range(attempts))
         return {
@@ -90,16 +95,18 @@ class Side:
         return lines
 
 
-def toy_game(rng: random.Random) -> dict[str, Any]:
+def toy_game(rng: random.Random, league: bool = False) -> dict[str, Any]:
     """One game in RotoWire's schema."""
-    home, visitors = (Side(rng, *team) for team in rng.sample(TEAMS, 2))
+    home, visitors = (Side(rng, *team, league) for team in rng.sample(TEAMS, 2))
     if home.pts == visitors.pts:  # basketball has no draws
-        return toy_game(rng)
+        return toy_game(rng, league)
     day = date(2020, 1, 1) + timedelta(rng.randrange(1500))
     winner, loser = sorted([home, visitors], key=lambda side: -side.pts)
     verb = "routed" if winner.pts - loser.pts >= 15 else "held off"
     story = {"winner": winner, "loser": loser, "verb": verb, "day": WEEKDAYS[day.weekday()]}
     lines = [rng.choice(templates).format(**story) for templates in (OPENINGS, TEAM_LINES)]
+    if league:
+        lines[0] = re.sub(r"^On \w+ the", "The", re.sub(r"( ,)? on \w+", "", lines[0]))
     players = visitors.players + home.players
     return {
         "home_name": home.name, "home_city": home.city, "home_line": home.line(),

@@ -1,104 +1,42 @@
-"""Writing summaries: beam search over the decoder's actions (Li et al., section 4.2).
-
-B games   K beams   R rows   C columns   F forms of a copy   V words
-"""
+"""Writing summaries of games: the decoder's own text, or only what the box score supports."""
 
 import logging
 import math
 from collections.abc import Set
-from functools import lru_cache
-
-import torch
-from torch import Tensor
+from dataclasses import replace
 
 from d2t.batching import collate
 from d2t.check_mentions import number_at
 from d2t.files import UserError
 from d2t.hardware import device_of, write_all
-from d2t.search import beam_search, penalise_repeats
-from d2t.table_attention import Memory, Told
-from d2t.table_data import HIDDEN, Example, with_derived
-from d2t.table_decoder import State
+from d2t.table_data import HIDDEN, Example, TableVocab, with_derived
 from d2t.table_games import Game
 from d2t.table_mending import mend
 from d2t.table_model import TableModel
 from d2t.table_supported import JUDGING, RESULTS, plain_words
 from d2t.table_template import template
-from d2t.vocab import END, PAD, START, UNK
 
 log = logging.getLogger(__name__)
 
 SUPPORTED_SHARE = 0.65  # of a summary's length, without what its table cannot support
 
 
-def broken_rules(memory: Memory, told: Told, log_attention: Tensor) -> Tensor:
-    """Extension: the cells that may not be copied now.  (B, K, R * C)
-
-    Forbidding only repeats would turn them into lies: halfway through a sentence, the search
-    would take the next best number. So the runner-up is never allowed, and the choice to start
-    on a player a second time is what is blocked.
-    """
-    numeric = memory.numeric.unsqueeze(1)  # (B, 1, R, C)
-    best_number = log_attention.masked_fill(~numeric.flatten(2), -math.inf).amax(-1, keepdim=True)
-    runner_up = log_attention < best_number  # a name too, or we would get "8 - of - Boston"
-
-    said = told.cells & numeric  # (B, K, R, C)
-    described = said.any(dim=-1, keepdim=True)
-    described[:, :, :2] = False  # the teams are named throughout
-    return runner_up | (said | (described & ~numeric)).flatten(2)
-
-
-@torch.no_grad()
-def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> list[list[int]]:
-    """The best actions found for each game of a batch. `only` limits the words it may generate."""
-    config, vocab, decoder = model.config, model.vocab, model.decoder
-    advance = decoder.stepper()
-    bind = lru_cache(maxsize=1)(decoder.attention.bind)  # the memory changes as games finish
-    banned = [PAD, UNK, START, vocab.words[HIDDEN]]
+def unwritable(vocab: TableVocab, only: Set[str]) -> list[int]:
+    """The words that may not be generated. `only`, if it is not empty, lists those that may."""
+    words = [HIDDEN]
     if only:
-        banned += [vocab.words[w] for w in vocab.words.tokens if not {*w.lower().split()} <= only]
-    if config.copy_numbers:  # Extension: a number that is not read from the table is a guess.
-        banned += [vocab.words[w] for w in vocab.words.tokens if number_at([w], 0) is not None]
-    unwritable = torch.tensor(banned, device=batch.table.device)
+        words += [word for word in vocab.words.tokens if not {*word.lower().split()} <= only]
+    if vocab.config.copy_numbers:  # Extension: a number that is not read from the table is a guess.
+        words += [word for word in vocab.words.tokens if number_at([word], 0) is not None]
+    return [vocab.words[word] for word in words]
 
-    def step(memory: Memory, state: State, history: Tensor) -> tuple[Tensor, State]:
-        remember = decoder.remembers or config.copy_rules
-        told = decoder.recall(memory, history, slice(-1, None)) if remember else None
-        left = (memory.length + 1 - history.shape[-1]).expand(history.shape[:2])
-        d, state = advance(decoder.read(memory, history[..., -1], told, left), state)
-        attended = bind(memory)(d, told)
-        # Departure: the authors' code adds up the probabilities of all the ways to write one
-        # word. We search over actions, so that every copied token has one known source.
-        log_probs = decoder.log_probs(attended).index_fill_(-1, unwritable, -math.inf)
 
-        if config.phrase_cost:
-            # Extension: the likeliest way to describe a player is the same for every player, so
-            # plain search writes one sentence eight times. Here a pair of words costs a little
-            # for each earlier use. Copies all look alike, so "7 boards" repeats "9 boards".
-            phrasing = history.masked_fill(history >= len(vocab.words), UNK)
-            penalise_repeats(log_probs, phrasing, 2, config.phrase_cost)
-
-        unfinished = left > 0
-        if config.copy_rules and vocab.words["."] != UNK:  # some training texts stop mid-sentence
-            unfinished = unfinished | (history[..., -1] != vocab.words["."])
-        log_probs[..., END].masked_fill_(unfinished, -math.inf)
-        barred = (memory.copy_word == PAD).unsqueeze(1)  # "N/A", or 57 spelled out
-        if config.copy_rules and told is not None:
-            broken = broken_rules(memory, told, attended.log_attention)
-            barred = barred | broken.repeat_interleave(vocab.forms, dim=-1)
-        log_probs[..., len(vocab.words) :].masked_fill_(barred, -math.inf)
-        return log_probs, state._replace(output=attended.output)
-
-    memory, state, _ = model.start(batch, model.encoder(batch), taught=False)
-    if only and config.min_length is None:
-        memory = memory._replace(length=(SUPPORTED_SHARE * memory.length).long())
-    return beam_search(
-        step,
-        memory,
-        state,
-        width=config.beam,
-        max_length=config.max_length,
-        no_repeat=config.no_repeat,
+def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> list[list[int]]:
+    """The best actions found for each game of a batch."""
+    banned = batch.table.new_tensor(unwritable(model.vocab, only))
+    batch = replace(batch, share=batch.share * SUPPORTED_SHARE) if only else batch
+    return model.generate(
+        batch, [lambda log_probs, *_: log_probs.index_fill_(-1, banned, -math.inf)]
     )
 
 

@@ -1,12 +1,10 @@
 """The Transformer (Vaswani et al. 2017): eq. 9 and 10 of Yan & Zhu, and the body of BERT.
 
-A layer lets each position look at the others, then (in a decoder) at a memory, then think on its
-own. Each of these steps is added to the position's vector, with a layer norm.
+A layer has three steps: self-attention among the positions, cross-attention to a memory (in a
+decoder), and a feed-forward network. For the paper, read `Transformer.forward` and `Layer`.
 
 B texts   T positions   M memory vectors   D width   H heads
 """
-
-from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -23,18 +21,18 @@ def angles(start: int, length: int, width: int, device: torch.device) -> Tensor:
 
 def sinusoids(start: int, length: int, width: int, device: torch.device) -> Tensor:
     """The positional embedding e_t of eq. 9.  (length, width)"""
-    turns = angles(start, length, width, device)
-    return torch.stack([turns.sin(), turns.cos()], dim=-1).flatten(1)
+    angle = angles(start, length, width, device)
+    return torch.stack([angle.sin(), angle.cos()], dim=-1).flatten(1)
 
 
-def rotate(x: Tensor, turns: Tensor) -> Tensor:
+def rotate(x: Tensor, phases: Tensor) -> Tensor:
     """Rotary positions (Su et al. 2021): turn each pair of features by its position's angle.
 
     A query and a key so turned have a dot product that depends only on how far apart they are.
-    x: (B, H, T, D/H).  turns: (T, D/2H), complex numbers of length 1.
+    x: (B, H, T, D/H).  phases: (T, D/2H), complex numbers of length 1.
     """
     pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
-    return torch.view_as_real(pairs * turns).flatten(-2).to(x.dtype)
+    return torch.view_as_real(pairs * phases).flatten(-2).to(x.dtype)
 
 
 class KeyValueCache:
@@ -62,68 +60,82 @@ class KeyValueCache:
         self.own, self.memory = ([x[texts] for x in xs] for xs in (self.own, self.memory))
 
 
+Cache = KeyValueCache | None  # None in training, where the whole text is known
+
+
 class Layer(nn.Module):
-    def __init__(
-        self, width: int, heads: int, dropout: float, decoder: bool, pre_norm: bool, hidden: int
-    ) -> None:
+    """One layer. Only a decoder's has the attention to a memory."""
+
+    def __init__(self, width: int, heads: int, hidden: int, dropout: float, decoder: bool) -> None:
         super().__init__()
-        self.decoder, self.pre_norm, self.dropout = decoder, pre_norm, dropout
-        self.attention, self.attention_out = (
-            MultiHeadAttention(width, heads),
-            nn.Linear(width, width),
-        )
+        self.decoder, self.dropout = decoder, nn.Dropout(dropout)
+        self.attention = MultiHeadAttention(width, heads)
+        self.attention_out = nn.Linear(width, width)
         if decoder:
-            self.cross, self.cross_out = MultiHeadAttention(width, heads), nn.Linear(width, width)
-        self.expand, self.contract = nn.Linear(width, hidden), nn.Linear(hidden, width)
+            self.cross = MultiHeadAttention(width, heads)
+            self.cross_out = nn.Linear(width, width)
+        self.expand = nn.Linear(width, hidden)
+        self.contract = nn.Linear(hidden, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 + decoder))
 
-    def add(self, x: Tensor, norm: nn.Module, step: Callable[[Tensor], Tensor]) -> Tensor:
-        """The residual connection and layer norm around one step."""
-        # Extension: normalising the step's input instead of the sum leaves a clear path for
-        # the gradient, and so bears a far higher learning rate (Xiong et al. 2020).
-        x = x + F.dropout(step(norm(x) if self.pre_norm else x), self.dropout, self.training)
-        return x if self.pre_norm else norm(x)
-
     def forward(
-        self,
-        x: Tensor,
-        mask: Tensor,
-        memory: Tensor | None,
-        turns: Tensor | None,
-        cache: KeyValueCache | None,
+        self, x: Tensor, mask: Tensor, memory: Tensor | None, phases: Tensor | None, cache: Cache
     ) -> Tensor:
         """x: (B, T, D).  mask: (B, 1, T) over x, or in a decoder (B, 1, M) over the memory."""
+        # Each step is added to x (the residual connection), and the sum is layer-normalised.
+        x = self.norms[0](x + self.self_attention(x, mask, phases, cache))
+        if memory is not None:
+            x = self.norms[2](x + self.cross_attention(x, memory, mask, cache))
+        return self.norms[1](x + self.feed_forward(x))
 
-        def look_around(x: Tensor) -> Tensor:
-            # Eq. 9:  h_t = MHA(x_t, x_1:t). A decoder may not see the future; its padding comes
-            # last, so that one rule hides the padding too.
-            query, (key, value) = self.attention.queries(x), self.attention.keys_and_values(x)
-            if turns is not None:
-                query, key = rotate(query, turns), rotate(key, turns)
-            if cache is not None:
-                key, value = cache.extend(key, value)
-            own_mask = None if self.decoder else mask
-            return self.attention_out(self.attention.mix(query, key, value, own_mask, self.decoder))
+    def self_attention(
+        self, x: Tensor, mask: Tensor, phases: Tensor | None, cache: Cache
+    ) -> Tensor:
+        """Eq. 9:  h_t = MHA(x_t, x_1:t). In an encoder, a position also sees those after it."""
+        query = self.attention.queries(x)  # (B, H, T, D/H)
+        key, value = self.attention.keys_and_values(x)
+        if phases is not None:
+            query, key = rotate(query, phases), rotate(key, phases)
+        if cache is not None:
+            key, value = cache.extend(key, value)
+        # A decoder's padding comes last, so hiding the future hides the padding too.
+        padding = None if self.decoder else mask
+        h = self.attention.mix(query, key, value, padding, causal=self.decoder)  # (B, T, D)
+        return self.dropout(self.attention_out(h))
 
-        def consult(x: Tensor) -> Tensor:
-            # Eq. 10:  h'_t = MHA(h_t, z).
-            assert memory is not None
-            key, value = projected = (cache and cache.memory) or self.cross.keys_and_values(memory)
-            if cache is not None:
-                cache.memory = projected
-            return self.cross_out(self.cross.mix(self.cross.queries(x), key, value, mask))
+    def cross_attention(self, h: Tensor, memory: Tensor, mask: Tensor, cache: Cache) -> Tensor:
+        """Eq. 10:  h'_t = MHA(h_t, z), where the memory, (B, M, D), holds z."""
+        key, value = (cache and cache.memory) or self.cross.keys_and_values(memory)
+        if cache is not None:
+            cache.memory = [key, value]
+        attended = self.cross.mix(self.cross.queries(h), key, value, mask)  # (B, T, D)
+        return self.dropout(self.cross_out(attended))
 
-        x = self.add(x, self.norms[0], look_around)
-        if self.decoder:
-            x = self.add(x, self.norms[2], consult)
-        return self.add(x, self.norms[1], lambda x: self.contract(F.gelu(self.expand(x))))
+    def feed_forward(self, x: Tensor) -> Tensor:
+        """A two-layer network, applied to each position alone."""
+        return self.dropout(self.contract(F.gelu(self.expand(x))))
+
+
+class PreNormLayer(Layer):
+    """Normalise each step's input instead of the sum (Xiong et al. 2020).
+
+    That leaves a clear path for the gradient, so training bears a far higher learning rate.
+    """
+
+    def forward(
+        self, x: Tensor, mask: Tensor, memory: Tensor | None, phases: Tensor | None, cache: Cache
+    ) -> Tensor:
+        x = x + self.self_attention(self.norms[0](x), mask, phases, cache)
+        if memory is not None:
+            x = x + self.cross_attention(self.norms[2](x), memory, mask, cache)
+        return x + self.feed_forward(self.norms[1](x))
 
 
 class Transformer(nn.Module):
     """A stack of layers, as an encoder or as a decoder.
 
-    positions: "sinusoid" adds eq. 9's e_t; "rotary" turns queries and keys; "none" leaves it to
-    the caller.
+    positions: "sinusoid" adds eq. 9's e_t; "rotary" rotates queries and keys; "none" leaves it to
+    the caller. hidden: the width inside the feed-forward network, by default 4D.
     """
 
     def __init__(
@@ -132,9 +144,9 @@ class Transformer(nn.Module):
     ) -> None:  # fmt: skip
         super().__init__()
         self.heads, self.positions = heads, positions
+        layer = PreNormLayer if pre_norm else Layer
         self.layers = nn.ModuleList(
-            Layer(width, heads, dropout, decoder, pre_norm, hidden or 4 * width)
-            for _ in range(layers)
+            layer(width, heads, hidden or 4 * width, dropout, decoder) for _ in range(layers)
         )
         self.norm = nn.LayerNorm(width) if pre_norm else nn.Identity()
 
@@ -152,11 +164,30 @@ class Transformer(nn.Module):
 
         With a cache, x is the one position that follows those already in it.
         """
-        start, (length, width), turns = cache[0].length if cache else 0, x.shape[1:], None
+        start = cache[0].length if cache else 0
+        length, width = x.shape[1:]
+        phases = None
         if self.positions == "sinusoid":
-            x = x + sinusoids(start, length, width, x.device)  # eq. 9:  x_t = w_t + e_t
+            # Eq. 9:  x_t = w_t + e_t. Attention ignores order, so each vector is told its place.
+            x = x + sinusoids(start, length, width, x.device)
         elif self.positions == "rotary":
-            turns = (1j * angles(start, length, width // self.heads, x.device)).exp()
+            phases = (1j * angles(start, length, width // self.heads, x.device)).exp()
         for i, layer in enumerate(self.layers):
-            x = layer(x, mask.unsqueeze(1), memory, turns, cache[i] if cache else None)
+            x = layer(x, mask.unsqueeze(1), memory, phases, cache[i] if cache else None)
         return self.norm(x)
+
+
+class Countdown(nn.Embedding):
+    """A position counted from the end: a vector to add to an input, for each number of tokens left.
+
+    Most kinds of text have a usual way to close. Left to itself, a decoder gets there far too soon,
+    or never. One that is trained knowing the distance paces itself, and can be asked for a length.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(64, width)
+
+    def forward(self, left: Tensor) -> Tensor:
+        # The square root counts finely near the end, and coarsely far from it.
+        stage = (2 * left.clamp(min=0).sqrt()).long()
+        return super().forward(stage.clamp(max=self.num_embeddings - 1))

@@ -40,11 +40,9 @@ def gaussian_kl(q: Gaussian, p: Gaussian) -> Tensor:
 
 def bernoulli_kl(q_logits: Tensor, p_logits: Tensor) -> Tensor:
     """KL[q || p] for each coin:  q log(q / p) + (1 - q) log((1 - q) / (1 - p))."""
-    heads, tails = (
-        (sign * q_logits).sigmoid()
-        * (F.logsigmoid(sign * q_logits) - F.logsigmoid(sign * p_logits))
-        for sign in (1, -1)
-    )
+    # 1 - sigmoid(x) is sigmoid(-x). Taking logs from the log-odds keeps them finite near 0 and 1.
+    heads = q_logits.sigmoid() * (F.logsigmoid(q_logits) - F.logsigmoid(p_logits))
+    tails = (-q_logits).sigmoid() * (F.logsigmoid(-q_logits) - F.logsigmoid(-p_logits))
     return heads + tails
 
 
@@ -68,9 +66,8 @@ class GaussianEncoder(nn.Module):
     def forward(self, items: Tensor, mask: Tensor) -> Gaussian:
         """items: (B, N, D).  mask: (B, N), or (B, K, N) for one a vector.  Returns (B, K, Z)."""
         queries = self.queries.to(items.dtype).expand(len(items), -1, -1)
-        pooled = attend(
-            queries, items, items, mask.view(len(items), -1, items.shape[1])
-        )  # (B, K, D)
+        visible = mask.view(len(items), -1, items.shape[1])  # (B, 1 or K, N)
+        pooled = attend(queries, items, items, visible)  # (B, K, D)
         mean, raw = self.mlp(pooled).float().chunk(2, dim=-1)
         # Left unbounded, a log-variance sooner or later overflows in exp() and gives NaN.
         return Gaussian(mean, LOG_VARIANCE_BOUND * torch.tanh(raw / LOG_VARIANCE_BOUND))

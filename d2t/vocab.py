@@ -8,6 +8,8 @@ SPECIALS = ["<pad>", "<unk>", "<start>", "<end>"]
 
 
 class Vocab:
+    """`vocab[token]` is its index, or UNK; `vocab.spell(index)` goes back."""
+
     def __init__(self, tokens: Iterable[str]) -> None:
         """`tokens` are the ordinary entries, in order. The special ones come before them."""
         self.tokens = list(tokens)

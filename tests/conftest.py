@@ -14,7 +14,7 @@ import torch
 from d2t.download import data_folder
 from d2t.table_config import PAPER, SMALL
 from d2t.table_data import prepare
-from d2t.table_model import TableModel
+from d2t.table_model import build_model
 from d2t.table_splits import Splits
 from d2t.table_toy import toy_game
 
@@ -64,7 +64,7 @@ def build(config):
     """An untrained model, and its examples by split."""
     vocab, examples = prepare(small_splits(), config)
     torch.manual_seed(0)
-    return TableModel(vocab), examples
+    return build_model(vocab), examples
 
 
 def assert_same(fast, slow, inputs):

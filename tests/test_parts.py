@@ -11,8 +11,8 @@ from torch import nn
 
 from d2t.attention import AdditiveScore, attend, masked_softmax
 from d2t.gat import GatedGAT
+from d2t.kernels import fast_loop, linear, linear_cross_entropy, lstm_step, matmul
 from d2t.pointer import PointerNetwork
-from d2t.recurrent import lstm_step, times
 
 
 def test_masked_softmax_by_hand():
@@ -64,19 +64,21 @@ def test_gated_gat_eq_7_to_10():
 
 def test_lstm_step_matches_pytorch():
     lstm, x = nn.LSTM(3, 5, batch_first=True), torch.randn(2, 4, 3, requires_grad=True)
-    step, h, c, outputs = lstm_step(lstm), torch.zeros(2, 5), torch.zeros(2, 5), []
+    h, c, outputs = torch.zeros(2, 5), torch.zeros(2, 5), []
     for t in range(4):
-        h, c = step(x[:, t], h, c)
+        h, c = lstm_step(lstm, x[:, t], h, c)
         outputs.append(h)
     assert_same(torch.stack(outputs, dim=1), lstm(x)[0], [x, *lstm.parameters()])
 
 
 @pytest.mark.parametrize("shape", [(3, 3), (2, 3, 3)])
-def test_times_is_a_product_even_on_a_second_backward_pass(shape):
+def test_a_fast_loop_changes_nothing_even_on_a_second_backward_pass(shape):
     matrix, x = torch.randn(shape, requires_grad=True), torch.randn(2, 4, 3, requires_grad=True)
-    fast, slow, product = x, x, times(matrix)
-    for _ in range(3):
-        fast, slow = product(fast).tanh(), (slow @ matrix).tanh()
+    fast, slow = x, x
+    with fast_loop():
+        for _ in range(3):
+            fast = linear(matmul(fast, matrix).tanh(), matrix).tanh()
+            slow = ((slow @ matrix).tanh() @ matrix.mT).tanh()
     torch.autograd.grad(fast.sum(), x, retain_graph=True)  # a pass that skips the matrix
     assert_same(fast, slow, [x, matrix])
     assert_same(fast, slow, [x, matrix])
@@ -123,3 +125,9 @@ def test_a_pointer_learns_to_sort_unaided():
     order = pointer.predict(embed(keys), mask)
     assert (order.sort().values == torch.arange(5)).all()
     assert (keys.gather(1, order) == keys.sort().values).float().mean() > 0.95
+
+
+def test_cross_entropy_in_pieces():
+    layer, x, y = nn.Linear(3, 7), torch.randn(1100, 3), torch.randint(7, (1100,))
+    slow = -layer(x).softmax(dim=-1)[range(1100), y].log()
+    assert_same(linear_cross_entropy(x, layer.weight, layer.bias, y), slow, layer.parameters())

@@ -12,15 +12,16 @@ from torch import distributions, nn
 
 from d2t.batching import collate, pad
 from d2t.descent import make_optimizer, update
-from d2t.report_baselines import build_model
-from d2t.report_config import PAPER, SMALL
-from d2t.report_data import co_occurrence_graph, prepare
+from d2t.devti_data import co_occurrence_graph, commonest_labels
+from d2t.report_baselines import LSTMDecoder, build_model
+from d2t.report_config import PAPER, PRESETS, SMALL
+from d2t.report_data import prepare
 from d2t.report_labels import load_labeller
 from d2t.report_library import Library, bracketed
 from d2t.report_scores import borrowed_share, latent_scores
 from d2t.report_splits import TOY, Pair, Pairs, open_pairs
-from d2t.report_writing import Draft, Writer
-from d2t.seq2seq import LSTMDecoder
+from d2t.report_writing import Writer
+from d2t.vae import Gaussian
 
 NARROW = {"width": 12, "heads": 2, "layers": 2, "latent_vectors": 3, "latent_size": 5, "topics": 7}
 NARROW |= {"dropout": 0.0, "max_length": 15, "precision": "fp32"}
@@ -55,12 +56,8 @@ def test_loss_eq_8_and_11():
     config = replace(CONFIGS["paper"], beta2=2.0, beta3=3.0, beta4=5.0, bce_weight=7.0)
     writer, examples = build(config)
     model, pair = writer.model, collate(examples[:1])
-    generator, news = model.generator, model.read_news(pair.news)
-    q_x, q_y, q_l = (
-        model.prior(news, None),
-        model.posterior(pair, news),
-        model.label_posterior(pair.topics),
-    )
+    generator = model.generator
+    q_x, q_y, q_l = model.prior(pair), model.posterior(pair), model.label_posterior(pair.topics)
 
     def kl(q, p):
         normals = [distributions.Normal(g.mean, (g.log_variance / 2).exp()) for g in (q, p)]
@@ -92,10 +89,9 @@ def test_loss_eq_8_and_11():
 def test_with_k3_alone_the_loss_is_eq_4():
     writer, examples = build(replace(CONFIGS["paper"], beta2=0, beta3=1, beta4=0, bce_weight=0))
     model, pair = writer.model, collate(examples[:1])
-    news = model.read_news(pair.news)
-    q_x, q_y = model.prior(news, None), model.posterior(pair, news)
+    q_x, q_y = model.prior(pair), model.posterior(pair)
     normals = [distributions.Normal(g.mean, (g.log_variance / 2).exp()) for g in (q_y, q_x)]
-    both = sum(model.cross_entropy(pair, news, q.mean)[0] for q in (q_x, q_y))
+    both = sum(model.cross_entropy(pair, q.mean)[0] for q in (q_x, q_y))
     bound = both / 2 + distributions.kl_divergence(*normals).sum()
     assert_same(model(pair)["loss"], bound, model.parameters())
 
@@ -104,7 +100,7 @@ def test_an_indifferent_model_by_hand():
     writer, examples = build(CONFIGS["paper"])
     for parameter in writer.model.parameters():
         nn.init.zeros_(parameter)
-    pair = examples[0]._replace(topics=torch.zeros(7, dtype=torch.bool))
+    pair = replace(examples[0], topics=torch.zeros(7, dtype=torch.bool))
     terms = {name: term.item() for name, term in writer.model(collate([pair])).items()}
     text, bce = (len(pair.report) - 1) * math.log(len(writer.model.vocab.tokens)), 14 * math.log(2)
     expected = {"loss": text + bce, "text": text, "reconstruction": text, "bce": bce}
@@ -118,20 +114,21 @@ def test_an_indifferent_model_by_hand():
 def test_writing_gives_the_training_probabilities(config):
     writer, examples = build(config)
     model, pair, item = writer.model, collate(examples[:1]), few_pairs()["valid"][0]
-    news, z, sources = model.read_news(pair.news), torch.randn(1, *model.latent_shape), None
+    generator, z = model.generator, torch.randn(1, *config.latent_shape)
     if config.neighbours:
-        sources = collate([writer.library.sources(item.news, model.vocab.tokens, 4, item.report)])
-    draft = Draft(
-        model, replace(config, length=pair.report.shape[1] - 2, max_length=99), z, news, sources
+        pair.sources = writer.library.sources(item.news, model.vocab.tokens, 4, item.report)[None]
+    z = z if z.numel() else None
+    memory = (
+        generator.start(z) if config.is_the_papers() else generator.start_from(model.read(pair), z)
     )
-    loss = 0
+    cache, loss = generator.new_cache(memory, 99), 0
     for t in range(1, pair.report.shape[1]):
         with torch.no_grad():
-            log_probs = draft.step(pair.report[:, :t])[0]
+            log_probs = generator.predict(memory, cache, pair.report[:, :t])[0]
         assert log_probs.exp().sum().item() == pytest.approx(1, abs=1e-4)
         loss -= log_probs[pair.report[0, t]].item()
     # The training counts are kept in bf16.
-    assert model.cross_entropy(pair, news, z).item() == pytest.approx(loss, rel=2e-3)
+    assert model.cross_entropy(pair, z).item() == pytest.approx(loss, rel=2e-3)
 
 
 @all_variants
@@ -163,8 +160,69 @@ def test_every_weight_learns_and_no_tensor_strays(config):
 def test_the_papers_generator_cannot_see_the_news():
     writer, examples = build(CONFIGS["paper"])
     pair, z = collate(examples[:1]), torch.randn(1, 3, 5)
-    own, other = (writer.model.read_news(pad([e.news])) for e in examples[:2])
-    assert writer.model.cross_entropy(pair, own, z) == writer.model.cross_entropy(pair, other, z)
+    other = replace(pair, news=pad([examples[1].news]))
+    assert writer.model.cross_entropy(pair, z) == writer.model.cross_entropy(other, z)
+
+
+@pytest.mark.parametrize("preset", ["paper", "paper-tiny"])
+def test_the_paper_presets_run_nothing_but_the_papers_files(preset):
+    model = build(replace(PRESETS[preset], **NARROW))[0].model
+    rooms = {type(module).__module__ for module in model.modules()}
+    ours = {room.removeprefix("d2t.") for room in rooms if room.startswith("d2t.")}
+    assert ours == {"devti_model", "devti_generator", "attention", "gat", "transformer", "vae"}
+
+
+def test_the_label_posterior_as_loops():
+    model = build(CONFIGS["paper"])[0].model
+    module, edges = model.label_posterior, model.vocab.edges
+    e, attention, mixed = module.topics, module.gat.attention, []
+    for i in range(7):  # a graph attention layer, over the topics joined to i in either direction
+        joined, heads = [j for j in range(7) if j in edges[i] or i in edges[j]], []
+        for head in (slice(0, 6), slice(6, 12)):
+            scores = [
+                attention.query(e[i])[head] @ attention.key(e[j])[head] / 6**0.5 for j in joined
+            ]
+            values = [attention.value(e[j])[head] for j in joined]
+            heads.append(torch.zeros(6) + loops.average(loops.softmax(scores), values))
+        message = nn.functional.elu(torch.cat(heads))
+        gate = module.gat.gate(torch.cat([e[i], message])).sigmoid()
+        mixed.append(gate * e[i] + (1 - gate) * message)
+
+    for topics in ([1, 4, 5], []):  # each vector of z pools the pair's own topics, and no others
+        items, slow = [mixed[i] for i in topics] + [module.nothing[0]], []
+        for query in module.encoder.queries:
+            weights = loops.softmax([query @ item / 12**0.5 for item in items])
+            mean, raw = module.encoder.mlp(loops.average(weights, items)).chunk(2)
+            slow.append(torch.cat([mean, 8 * torch.tanh(raw / 8)]))
+        fast = module(torch.tensor([[i in topics for i in range(7)]]))
+        assert_same(torch.cat(fast, dim=-1)[0], torch.stack(slow), module.parameters())
+
+
+@pytest.mark.parametrize("name", ["paper", "small"])
+def test_training_samples_both_latents_and_validation_takes_their_means(name):
+    writer, examples = build(CONFIGS[name])
+    model, pairs, seen = writer.model, collate(examples[:1] * 400), []
+    model.classifier.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    pairs.report, pairs.phrases = pairs.report[:, :4], pairs.phrases[:, :4]
+    for training in (True, False):
+        model.train(training)(pairs)
+    gaussians = model.prior(pairs), model.posterior(pairs)
+    noises = []
+    for q, drawn, validated in zip(gaussians, seen[:2], seen[2:], strict=True):
+        noises.append(((drawn - q.mean) / q.log_variance.exp().sqrt()).flatten().detach())
+        torch.testing.assert_close(validated, q.mean)
+    # Two independent standard normals.
+    torch.testing.assert_close(torch.stack(noises).cov(), torch.eye(2), atol=0.08, rtol=0)
+
+
+def test_a_report_is_written_from_a_draw_of_the_prior_eq_2(monkeypatch):
+    writer, examples = build(CONFIGS["paper"])
+    model, pair, seen = writer.model, collate(examples[:1]), []
+    prior = Gaussian(torch.full((1, 3, 5), 2.0), torch.full((1, 3, 5), 9.0).log())
+    monkeypatch.setattr(model, "prior", lambda batch: prior)
+    model.generator.from_latent.register_forward_pre_hook(lambda _, z: seen.extend(z))
+    model.generate(pair, torch.full((1, 3, 5), -1.0), torch.rand(1, 4))
+    torch.testing.assert_close(seen, [torch.full((1, 3, 5), 2.0 - 3.0)])
 
 
 def test_a_model_without_a_latent_by_hand_eq_1():
@@ -179,27 +237,24 @@ def test_a_model_without_a_latent_by_hand_eq_1():
 def test_the_single_latent_bound_eq_2_and_3(name):
     writer, examples = build(replace(CONFIGS[name], beta3=2.0))
     model, pair = writer.model, collate(examples[:1])
-    news = model.read_news(pair.news)
-    p, q = model.prior(news, None), model.posterior(pair, news)
+    p, q = model.prior(pair), model.posterior(pair)
     normals = [distributions.Normal(g.mean, (g.log_variance / 2).exp()) for g in (q, p)]
-    bound = (
-        model.cross_entropy(pair, news, q.mean)[0] + 2 * distributions.kl_divergence(*normals).sum()
-    )
+    bound = model.cross_entropy(pair, q.mean)[0] + 2 * distributions.kl_divergence(*normals).sum()
     assert_same(model(pair)["loss"], bound, model.parameters())
 
 
 def test_each_of_vtis_latents_sees_its_own_sentence():
     writer, examples = build(CONFIGS["vti"])
     model = writer.model
-    news, means = model.read_news(pad([examples[0].news])), []
+    means = []
     for report in ("Profit rose. We buy.", "Profit rose. We sell it all."):
-        pair = collate([examples[0]._replace(report=bracketed(model.vocab.tokens, report))])
-        means.append(model.posterior(pair, news).mean[0])
+        pair = collate([replace(examples[0], report=bracketed(model.vocab.tokens, report))])
+        means.append(model.posterior(pair).mean[0])
     same = torch.isclose(*means, atol=1e-6).all(dim=-1)
     assert same.tolist() == [True, False] + [True] * 22
     decimal = bracketed(model.vocab.tokens, "It rose 1.5%. Buy")
-    assert model.sentence_after(decimal[None])[0, -1] == 1
-    assert torch.equal(means[0][3:], model.prior(news, None).mean[0, 3:])
+    assert model.generator.sentence_after(decimal[None])[0, -1] == 1
+    assert torch.equal(means[0][3:], model.prior(pair).mean[0, 3:])
 
 
 @pytest.mark.parametrize("attention", [False, True])
@@ -222,6 +277,10 @@ def test_only_pointernet_of_the_lstms_copies():
     assert copies == ["pointernet"] and not PAPER.for_model("trans").copy
 
 
+def test_the_commonest_labels_are_the_topics():
+    assert commonest_labels([{"b", "c"}, {"c", "a"}, {"d", "c", "b"}], 3) == ["c", "b", "a"]
+
+
 def test_topics_that_occur_together_are_joined():
     has = torch.tensor([[1, 1, 0, 0], [1, 1, 1, 0], [0, 0, 0, 1]]).bool()
     assert [sorted(others) for others in co_occurrence_graph(has)] == [[1, 2], [0, 2], [0, 1], []]
@@ -230,8 +289,8 @@ def test_topics_that_occur_together_are_joined():
 def test_a_training_pair_cannot_borrow_from_its_own_report():
     tokens = build(CONFIGS["small"])[0].model.vocab.tokens
     library = Library([Pair("abc", "x"), Pair("abcd", "y"), Pair("abc", "x"), Pair("pq", "z")])
-    assert tokens.decode(library.sources("abc", tokens, 1).tokens.tolist()) == "abcx"
-    assert tokens.decode(library.sources("abc", tokens, 1, "x").tokens.tolist()) == "abcy"
+    assert tokens.decode(library.sources("abc", tokens, 1)[0].long().tolist()) == "abcx"
+    assert tokens.decode(library.sources("abc", tokens, 1, "x")[0].long().tolist()) == "abcy"
 
 
 def test_borrowed_share_by_hand():

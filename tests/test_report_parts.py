@@ -9,9 +9,8 @@ import torch
 from conftest import assert_same
 from torch import distributions, nn
 
-from d2t.batching import collate
 from d2t.crf import CRF
-from d2t.phrases import Continuations, Sources, phrase_counts, word_counts
+from d2t.phrases import Continuations, phrase_counts, word_counts
 from d2t.retrieval import Index
 from d2t.subwords import Subwords
 from d2t.transformer import Transformer, angles, rotate, sinusoids
@@ -90,9 +89,9 @@ def test_a_decoder_layer_matches_pytorchs_eq_9_and_10(pre_norm):
 def test_positions_by_hand():
     expected = [math.sin(2), math.cos(2), math.sin(0.02), math.cos(0.02)]
     assert sinusoids(2, 1, 4, CPU)[0].tolist() == pytest.approx(expected)
-    # The same query and key at every position: turned, their product depends on the gap alone.
-    turns = (1j * angles(0, 6, 4, CPU)).exp()
-    query, key = (rotate(torch.randn(4).repeat(6, 1), turns) for _ in range(2))
+    # The same query and key at every position: rotated, their product depends on the gap alone.
+    phases = (1j * angles(0, 6, 4, CPU)).exp()
+    query, key = (rotate(torch.randn(4).repeat(6, 1), phases) for _ in range(2))
     scores = query @ key.T
     torch.testing.assert_close(scores[1:, 1:], scores[:-1, :-1])
     assert scores[0].std() > 0.01
@@ -129,7 +128,7 @@ def test_retrieval_by_hand():
 def test_phrase_models_against_counting():
     tokens, group, weight = torch.randint(4, 7, (60,)), torch.randint(2, (60,)), torch.rand(60)
     tokens[-1] = 3  # sources end with END, which nothing follows
-    sources, text = Sources(tokens, group, weight), torch.randint(4, 7, (9,))
+    sources, text = torch.stack([tokens, group, weight]), torch.randint(4, 7, (9,))
 
     def count(phrase, g):
         ends = range(len(phrase) - 1, 60)
@@ -140,11 +139,11 @@ def test_phrase_models_against_counting():
         """The weight of the tokens that follow the phrase, by their own group."""
         return sum(count([*phrase, w], g) for w in ([word] if word else range(3, 7)))
 
-    counts, growing = phrase_counts(text, sources, 2, 3), Continuations(collate([sources]), 2, 3)
+    counts, growing = phrase_counts(text, sources, 2, 3), Continuations(sources[None], 2, 3)
     for t in range(9):
         totals, trust = growing.advance(text[t : t + 1]), torch.rand(1, 2, 3)
         fast, slow = torch.zeros(1, 7), torch.zeros(1, 7)
-        growing.add_to(fast, trust, totals)
+        growing.add_to(fast, trust / totals.clamp(min=1e-30))
         for g, n in itertools.product(range(2), range(1, min(t + 1, 4) + 1)):
             phrase = text[t - n + 1 : t + 1].tolist()
             assert counts[t, g, n - 1].item() == pytest.approx(count(phrase, g))

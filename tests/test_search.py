@@ -2,12 +2,15 @@
 
 import itertools
 import math
+from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
 import torch
 
-from d2t.search import beam_search, penalise_repeats, sample
+from d2t.report_extensions import Generator
+from d2t.search import beam_search, forbid_early_end, forbid_specials, penalise_repeats, sample
 from d2t.vocab import END, START
 
 WORDS = [4, 5, 6]
@@ -32,8 +35,11 @@ def random_tables(size):
     return scores.log_softmax(dim=-1)
 
 
-def search(tables, **options):
-    return beam_search(step, Memory(tables), State(torch.full((len(tables), 1), START)), **options)
+def search(tables, min_length, no_repeat=0, **options):
+    rules = [partial(forbid_early_end, min_length=min_length)]
+    rules += [partial(penalise_repeats, n=no_repeat)] if no_repeat else []
+    start = State(torch.full((len(tables), 1), START))
+    return beam_search(step, Memory(tables), start, rules=rules, **options)
 
 
 def exhaustive(table, min_length, max_length, no_repeat):
@@ -51,19 +57,19 @@ def exhaustive(table, min_length, max_length, no_repeat):
 @pytest.mark.parametrize(("min_length", "no_repeat"), [(0, 0), (3, 0), (5, 0), (4, 2), (3, 1)])
 def test_a_wide_enough_beam_finds_the_best_text(min_length, no_repeat):
     tables = random_tables(20)
-    found = search(tables, width=3**5, min_length=min_length, max_length=5, no_repeat=no_repeat)
+    found = search(tables, beams=3**5, min_length=min_length, max_length=5, no_repeat=no_repeat)
     assert found == [exhaustive(table, min_length, 5, no_repeat) for table in tables.tolist()]
 
 
 def test_a_narrow_beam_ignores_its_batch_mates():
-    tables, options = random_tables(20), {"width": 2, "min_length": 2, "max_length": 9}
+    tables, options = random_tables(20), {"beams": 2, "min_length": 2, "max_length": 9}
     together = search(tables, **options)
     assert together == [search(table[None], **options)[0] for table in tables]
     assert len(set(map(len, together))) > 1  # so some finished while others went on
 
 
 def test_a_text_with_nothing_left_to_say_ends_early():
-    found = search(random_tables(1), width=2, min_length=8, max_length=9, no_repeat=1)
+    found = search(random_tables(1), beams=2, min_length=8, max_length=9, no_repeat=1)
     assert sorted(found[0]) == WORDS
 
 
@@ -73,30 +79,33 @@ def test_a_repeat_is_charged_for_each_earlier_use():
     assert log_probs.flatten().tolist() == [0, 0, 0, 0, 0, -1.0, -0.5]
 
 
-def test_sampling_follows_the_tempered_top_k_probabilities():
-    def step(history):
-        return torch.tensor([0.3, 0, 0, 0, 0.4, 0.2, 0.1]).log().repeat(len(history), 1)
+def draw(probabilities, uniforms, *rules, **options):
+    """Sample from a decoder that always gives these probabilities."""
 
-    luck = (torch.arange(100).unsqueeze(1) + 0.5) / 100
-    texts = sample(step, lambda _: None, luck, temperature=0.5, top_k=2)
+    def step(memory, cache, history):
+        return torch.tensor(probabilities).log().repeat(len(history), 1)
+
+    return sample(step, Memory(uniforms), [], uniforms, rules=[forbid_specials, *rules], **options)
+
+
+def test_sampling_follows_the_tempered_top_k_probabilities():
+    uniforms = (torch.arange(100).unsqueeze(1) + 0.5) / 100
+    texts = draw([0.3, 0, 0, 0, 0.4, 0.2, 0.1], uniforms, temperature=0.5, top_k=2)
     # Padding is never written. Squared, 0.4 and 0.2 stand as 4 to 1.
     assert (texts.count([4]), texts.count([5])) == (80, 20)
 
 
 def test_a_sampled_text_cannot_loop():
-    def step(history):
-        return torch.tensor([0, 0, 0, 1e-9, 0.9, 0.09, 0.01]).log().repeat(len(history), 1)
-
-    for text in sample(step, lambda _: None, torch.rand(5, 200), no_repeat=3):
+    no_repeat = partial(penalise_repeats, n=3)
+    for text in draw([0, 0, 0, 1e-9, 0.9, 0.09, 0.01], torch.rand(5, 200), no_repeat):
         grams = list(zip(text, text[1:], text[2:], strict=False))
         assert 5 < len(grams) == len(set(grams)) <= 27
 
 
 def test_a_phrase_cost_stops_stutters():
-    def step(history):
-        return torch.tensor([0, 0, 0, 0, 0.8, 0.15, 0.05]).log().repeat(len(history), 1)
-
     def greedy(cost):
-        return sample(step, lambda _: None, torch.zeros(1, 4), phrase_cost=cost)
+        generator = SimpleNamespace(config=SimpleNamespace(phrase_cost=cost))
+        rule = partial(Generator.vary_phrasing, generator)
+        return draw([0, 0, 0, 0, 0.8, 0.15, 0.05], torch.zeros(1, 4), rule)
 
     assert (greedy(0), greedy(0.25)) == ([[4, 4, 4, 4]], [[4, 5, 4, 5]])

@@ -16,13 +16,13 @@ from d2t.batching import collate
 from d2t.check_mentions import number_at
 from d2t.config import with_flags
 from d2t.files import UserError
+from d2t.li_ranking import importance_sets, number_sets
 from d2t.table_alignment import plain_numbers
+from d2t.table_baselines import ContentGate
 from d2t.table_config import SMALL
-from d2t.table_encoder import ContentGate, among, given_ranks
+from d2t.table_extensions import choose, fitting_length, given_ranks
 from d2t.table_games import parse_game, read_games
-from d2t.table_ranking import importance_sets, number_sets
 from d2t.table_ranking_scores import ranking_scores
-from d2t.table_selection import choose, fitting_length
 from d2t.table_template import template
 from d2t.table_writing import search, write
 from d2t.vocab import END, PAD
@@ -60,17 +60,17 @@ def test_the_content_gate():
         others = [items[0, j] for j in range(4) if j != i]
         alpha = loops.softmax([gate.query(r) @ other / math.sqrt(6) for other in others])
         slow.append(r * torch.sigmoid(gate.gate(torch.cat([loops.average(alpha, others), r]))))
-    fast = gate(items, among(torch.tensor([[True] * 4 + [False]])))
+    fast = gate(items, torch.tensor([[True] * 4 + [False]]))
     assert_same(fast[0, :4], torch.stack(slow), gate.parameters())
 
 
 def test_cc_has_one_softmax_over_all_records():
     model, examples = variant("cc")
     batch, d = collate(examples["train"][:1]), torch.randn(1, 1, 10)
-    memory, _, _ = model.start(batch, model.encoder(batch), taught=True)
+    memory, _ = model.start(batch, model.encoder(batch))
     present, query = batch.column[0] != PAD, model.decoder.attention.queries(d[0, 0])[10:]
     slow = loops.softmax([query @ r for r in model.encoder.embed(batch)[0][present]])
-    fast = model.decoder.attention.bind(memory)(d, None).log_attention[0, 0].exp()
+    fast = model.decoder.attention(d, memory)[1][0, 0].exp()
     assert_same(fast[present.flatten()], torch.stack(list(slow)), model.encoder.parameters())
 
 
@@ -80,7 +80,7 @@ def test_ncp_and_tr_by_hand():
         nn.init.zeros_(parameter)
     game, words = examples["train"][0], len(model.vocab.words)
     actions = torch.tensor([[words + 3], [5], [words + 1], [words + 3], [END]])
-    terms = model(collate([game._replace(actions=actions)]))
+    terms = model(collate([replace(game, actions=actions)]))
 
     items = int((game.column != PAD).sum()) + 1  # with the end
     plan = math.log(items * (items - 1) * (items - 2))  # cell 3, cell 1, the end
@@ -93,17 +93,17 @@ def test_ncp_reads_its_plan_in_order_and_copies_nothing_else():
     model, examples = variant("ncp", min_plan=7, min_length=9, max_length=9)
     batch = collate(examples["valid"][:1])
     encoded, planner = model.encoder(batch), model.planner
-    items, exists = planner.items(batch, encoded)
+    items, _ = planner.items(batch, encoded)
     when = torch.full((1, items.shape[1] - 1), math.inf)
     when[0, [3, 1, 9]] = torch.tensor([0.0, 2, 5])
-    plan, _ = planner.teach(items, exists, when)
+    plan, _ = planner.teach(batch, encoded, when)
     assert plan.tolist() == [[3, 1, 9, items.shape[1] - 1]]
-    records = planner.read(encoded, items, plan)[0].records.flatten(1, 2)
+    records = planner.follow(batch, encoded, plan)[1].records.flatten(1, 2)
     vectors = items[:, [3, 1, 9]]
     assert_same(records[:, [3, 1, 9]], vectors + planner.reader(vectors)[0], planner.parameters())
 
     model.decoder.switch.bias.data[1] = 9  # all it wants is to copy
-    planned = model.start(batch, encoded, taught=False)[0].column.flatten() != PAD
+    planned = model.start(batch, encoded)[0].present.flatten()
     cells = model.decoder.cell_of(torch.tensor(search(model, batch)[0]))
     assert planned.sum() >= 7 and (cells >= 0).any() and planned[cells[cells >= 0]].all()
 
@@ -119,7 +119,7 @@ def test_given_ranks_and_both_directions_by_hand():
     game = variant("henc")[1]["train"][0]
     number = torch.tensor([[9.0, 1, 5], [2, 7, 5], [0, 0, 0]])
     numeric = torch.tensor([[True] * 3, [True] * 3, [False] * 3])
-    batch = collate([game._replace(number=number, numeric=numeric, table=torch.tensor([1, 1, 2]))])
+    batch = collate([replace(game, number=number, numeric=numeric, table=torch.tensor([1, 1, 2]))])
     assert given_ranks(batch)[0, ..., 0].tolist() == [[1, 2, 1], [2, 1, 1], [0, 0, 0]]
     assert given_ranks(batch)[0, ..., 1].tolist() == [[1, 3, 1], [3, 1, 1], [0, 0, 0]]
     vectors = torch.zeros(1, 3, 3, 4)
@@ -148,11 +148,11 @@ def test_the_selectors_loss_and_choice_by_hand():
     game = examples["train"][0]
     cell = int(game.numeric.flatten().nonzero()[0])
     batch = collate(
-        [game._replace(actions=torch.tensor([[model.decoder.words + 2 * cell], [END]]))]
+        [replace(game, actions=torch.tensor([[model.decoder.words + 2 * cell], [END]]))]
     )
     for p, chosen in ((0.2, 0), (0.3, game.numeric.sum())):
         model.selector.out.bias.data[:] = math.log(p / (1 - p))
-        assert model.start(batch, model.encoder(batch), taught=False)[0].chosen.sum() == chosen
+        assert model.start(batch, model.encoder(batch))[0].chosen.sum() == chosen
         loss = -math.log(p) - (int(game.numeric.sum()) - 1) * math.log(1 - p)
         assert model(batch)["selection"].item() == pytest.approx(loss, rel=1e-4)
 

@@ -7,16 +7,18 @@ import loops
 import pytest
 import torch
 import torch.nn.functional as F
-from conftest import CONFIGS, assert_same, build, small_splits
+from conftest import CONFIGS, NARROW, assert_same, build, small_splits
 from torch import nn
 
 from d2t.batching import collate
 from d2t.descent import learning_rate, make_optimizer, update
 from d2t.hardware import autocast
-from d2t.table_config import PAPER
-from d2t.table_data import TEAMS
-from d2t.table_encoder import column_ranks, entity_graph
-from d2t.table_ranking import importance_sets, number_sets
+from d2t.li_model import LiModel
+from d2t.li_ranking import column_ranks, importance_sets, number_sets
+from d2t.table_config import PAPER, PRESETS
+from d2t.table_data import TEAMS, entity_graph
+from d2t.table_games import parse_game
+from d2t.table_model import TableModel
 from d2t.table_ranking_scores import order_scores, ranking_scores
 from d2t.table_writing import search, write
 from d2t.vocab import END, PAD, START
@@ -44,12 +46,29 @@ def test_the_paper_preset_is_the_papers_setting():
     }  # fmt: skip
     unablated = {
         "model": "henc", "reasoning": "gat", "rank_embeddings": "none",
-        "nr_order": "descending", "ir_order": "ascending", "threshold": PAPER.threshold,
+        "nr_order": "descending", "ir_order": "ascending",
     }  # fmt: skip
-    # Everything else is off.
-    assert {k: v for k, v in asdict(PAPER).items() if v} == stated | from_their_code | unablated
+    # Everything else is off. Only the selector, which is off, reads the threshold.
+    switched_on = {k: v for k, v in asdict(PAPER).items() if v and k != "threshold"}
+    assert switched_on == stated | from_their_code | unablated
     rates = [learning_rate(PAPER, 0.5, epoch) for epoch in (1, 3, 4, 5)]
     assert rates == pytest.approx([0.15, 0.15, 0.15 * 0.97, 0.15 * 0.97**2])
+
+
+@pytest.mark.parametrize("preset", ["paper", "paper-tiny"])
+def test_the_paper_presets_run_nothing_but_the_papers_files(preset):
+    model, _ = build(replace(PRESETS[preset], **NARROW))
+    rooms = {type(module).__module__ for module in model.modules()}
+    ours = {room.removeprefix("d2t.") for room in rooms if room.startswith("d2t.")}
+    assert ours == {"li_model", "li_encoder", "li_decoder", "attention", "gat", "pointer"}
+
+
+def test_with_every_extension_off_our_model_is_the_papers():
+    pure, examples = build(replace(CONFIGS["paper"], **SHORT))
+    ours, batch = TableModel(pure.vocab, pure.config), collate(examples["train"][:3])
+    ours.load_state_dict(pure.state_dict())
+    assert type(pure) is LiModel and ours.generate(batch) == pure.generate(batch)
+    torch.testing.assert_close(ours(batch), pure(batch))
 
 
 def test_encoder_eq_1_to_6():
@@ -94,7 +113,7 @@ def test_encoder_eq_1_to_6():
         entities.append(loops.average(loops.softmax(scores), records))  # eq. 6
     e = torch.stack(entities)[None]
     for layer in encoder.reasoning:  # eq. 7 to 10 are in test_parts
-        e = layer(e, entity_graph(collate([game])))
+        e = layer(e, game.edges[None])
 
     encoded = encoder(collate([game]))
     for fast, slow in zip(encoded, (r_col, r_row, r_f), strict=False):
@@ -108,14 +127,13 @@ def by_hand(table, **fields):
     """A batch of one game, of which only some fields matter."""
     game = build(CONFIGS["paper"])[1]["train"][0]
     fields = {name: torch.tensor(value) for name, value in (fields | {"table": table}).items()}
-    return collate([game._replace(**fields)])
+    return collate([replace(game, **fields)])
 
 
-def test_entity_graph_figure_1c():
-    # Home team, visiting team, two home players, a visitor, padding. The home side won.
-    batch = by_hand([1, 1, 2, 2, 3, 0], feature=[3, 0, 3, 3, 0, 0])
-    joined = {tuple(edge) for edge in entity_graph(batch)[0].nonzero().tolist()}
-    edges = {(0, 1), (0, 2), (0, 3), (2, 3), (1, 4)}
+def test_entity_graph_figure_1c(raw_game):
+    # The home team, the visiting team, three visitors and two home players.
+    joined = {tuple(edge) for edge in entity_graph(parse_game(raw_game)).nonzero().tolist()}
+    edges = {(0, 1), (1, 2), (1, 3), (1, 4), (2, 3), (2, 4), (3, 4), (0, 5), (0, 6), (5, 6)}
     assert joined == edges | {(j, i) for i, j in edges}
 
 
@@ -149,7 +167,7 @@ def test_decoder_and_loss_eq_11_to_13():
     first_copy = int((game.actions[:, 0] >= decoder.words).nonzero()[0])
     actions = F.pad(game.actions[:12, :1], (0, 1))
     actions[first_copy, 1] = actions[first_copy, 0] + model.vocab.width
-    batch = collate([game._replace(actions=actions)])
+    batch = collate([replace(game, actions=actions)])
     encoded = model.encoder(batch)
     r, e = encoded.records[0], encoded.entities[0]
     rows = [[j for j, column in enumerate(line) if column != PAD] for line in game.column]
@@ -176,7 +194,7 @@ def test_decoder_and_loss_eq_11_to_13():
             p, word = (1 - p_copy) * decoder.generator(output).softmax(0)[right[0]], right[0]
         else:
             sources = [divmod(a - decoder.words, model.vocab.width) for a in right if a != PAD]
-            p, word = p_copy * sum(joint[cell] for cell in sources), game.copy_word[sources[0]][0]
+            p, word = p_copy * sum(joint[cell] for cell in sources), game.copy_word[sources[0]]
         loss -= p.log()  # eq. 13
     assert_same(model(batch)["text"], loss, model.parameters())
 
@@ -191,7 +209,7 @@ def test_joint_loss_eq_16_to_18_by_hand():
     numeric[:2, :3] = True  # the teams' first three columns: ranks (0, 0, 1) and (1, 1, 0)
     number[:2, :3] = torch.tensor([[9.0, 9, 1], [1, 1, 9]])
     actions = torch.tensor([[5], [words + 1], [END]])  # a word, a copy from the first row, the end
-    terms = model(collate([game._replace(numeric=numeric, number=number, actions=actions)]))
+    terms = model(collate([replace(game, numeric=numeric, number=number, actions=actions)]))
 
     text = 2 * math.log(2 * words) + math.log(2 * len(game.table) * columns)
     nr = math.log(2)  # each of three columns: one order of two
@@ -206,8 +224,8 @@ def test_truncation_cuts_the_gradient_and_nothing_else(feed, bptt, reaches):
     def sixth_output(bptt):
         model, examples = build(replace(CONFIGS["small"], feed=feed, bptt=bptt))
         batch = collate(examples["train"][:1])
-        memory, state = model.decoder.start(batch, model.encoder(batch))
-        output = model.decoder(memory, state, batch.actions[..., 0]).output[0, 5]
+        memory, state = model.start(batch, model.encoder(batch))
+        output = model.decoder(memory, state, batch.previous)[0][0, 5]
         return output, torch.autograd.grad(output[0], state.hidden, materialize_grads=True)[0]
 
     output, gradient = sixth_output(bptt)
@@ -218,40 +236,33 @@ def test_truncation_cuts_the_gradient_and_nothing_else(feed, bptt, reaches):
 @all_variants
 def test_stepping_as_search_does_gives_the_training_probabilities(config):
     model, examples = build(config)
-    decoder, game = model.decoder, examples["train"][1]
-    batch = collate([game._replace(actions=game.actions[:, :1])])
-    if decoder.countdown:  # it starts at zero, which would hide a miscount
+    decoder, game = model.eval().decoder, examples["train"][1]
+    batch = collate([replace(game, actions=game.actions[:, :1])])
+    if config.countdown:  # it starts at zero, which would hide a miscount
         nn.init.normal_(decoder.countdown.weight)
         nn.init.normal_(model.calendar.shift.weight)
-    memory, state, _ = model.eval().start(batch, model.encoder(batch), taught=True)
-    advance, attend = decoder.stepper(), decoder.attention.bind(memory)
-    history, loss = torch.tensor([[[START]]]), 0
+    given = []  # what training hands to the decoder
+    decoder.register_forward_pre_hook(lambda _, inputs: given.extend(inputs))
+    fast, (memory, state, _) = model(batch)["text"], given
+    history, slow = torch.tensor([[[START]]]), 0
     for action in batch.actions[0]:
-        left = torch.tensor([[len(game.actions) - history.shape[-1]]])
-        told = decoder.recall(memory, history, slice(-1, None))
-        d, state = advance(decoder.read(memory, history[..., -1], told, left), state)
-        attended = attend(d, told)
-        log_probs = decoder.log_probs(attended)[0, 0]
+        log_probs, state = decoder.predict(memory, state, history)
         assert log_probs.exp().sum().item() == pytest.approx(1, abs=1e-5)
-        loss -= log_probs[action[0]]
-        state = state._replace(output=attended.output)
+        slow -= log_probs[0, 0, action[0]]
         history = torch.cat([history, action[None, None]], dim=-1)
-    assert_same(model(batch)["text"], loss, model.parameters())
+    assert_same(fast, slow, model.parameters())
 
 
-def test_recall_by_hand():
-    model, examples = build(CONFIGS["small"])
+def test_coverage_by_hand():
+    model, examples = build(replace(CONFIGS["small"], min_length=9))
     decoder, batch, width = model.decoder, collate(examples["train"][:1]), model.vocab.width
-    memory, _ = decoder.start(batch, model.encoder(batch))
+    memory, _ = model.start(batch, model.encoder(batch))
     cell_3_1, cell_0_2 = decoder.words + (3 * width + 1) * 2, decoder.words + 2 * 2 + 1
-    told = decoder.recall(memory, torch.tensor([[[START, cell_3_1, 9, cell_0_2]]]), slice(None))
-    assert [c.nonzero().tolist() for c in told.cells[0]] == [
-        [],
-        [[3, 1]],
-        [[3, 1]],
-        [[0, 2], [3, 1]],
-    ]
-    assert [row.nonzero().flatten().tolist() for row in told.row[0]] == [[], [3], [3], [0]]
+    coverage = decoder.cover(memory, torch.tensor([[[START, cell_3_1, 9, cell_0_2]]]), slice(None))
+    copied = [cells.nonzero().tolist() for cells in coverage.copied[0]]
+    assert copied == [[], [[3, 1]], [[3, 1]], [[0, 2], [3, 1]]]
+    rows = [row.nonzero().flatten().tolist() for row in coverage.current_row[0]]
+    assert rows == [[], [3], [3], [0]] and coverage.left.tolist() == [[9, 8, 7, 6]]
 
 
 @all_variants
@@ -261,9 +272,9 @@ def test_shapes_and_that_every_weight_learns(config):
     (games, rows, columns), steps = batch.value.shape, batch.actions.shape[1]
     encoded = model.encoder(batch)
     assert [x.shape for x in encoded] == [(games, rows, columns, 10)] * 3 + [(games, rows, 10)]
-    attended = model.decoder(*model.decoder.start(batch, encoded), batch.actions[..., 0])
+    decoded = model.decoder(*model.start(batch, encoded), batch.previous)
     actions = len(model.vocab.words) + rows * columns * model.vocab.forms
-    assert model.decoder.log_probs(attended).shape == (games, steps, actions)
+    assert model.decoder.log_probs(*decoded).shape == (games, steps, actions)
 
     model(batch)["loss"].backward()
     assert [name for name, p in model.named_parameters() if not p.grad.any()] == []

@@ -1,0 +1,42 @@
+"""Yan & Zhu 2022, Disentangled Variational Topic Inference for Topic-Accurate Financial Report
+Generation: DeVTI.
+
+The paper's model is in four files. Read them in this order:
+
+    devti_config      3.2          the sizes and weights (this file)
+    devti_data        3.1, A.1     a pair of news and report as tensors, and the topics' graph
+    devti_generator   A.1          the Transformer that writes a report from z    eq. 1, 9 and 10
+    devti_model       2.2, A.1     the three Gaussians and the objective          eq. 2 to 8 and 11
+
+No code was released, and the paper leaves much unsaid. `Departure:` marks each place where it is
+wrong or silent, and says what is done there.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DeVTIConfig:
+    """Section 3.2 gives the first two values. All the others are our choice."""
+
+    width: int = 512  # D, of every hidden state
+    heads: int = 8
+    layers: int = 3  # L, in the generator
+    dropout: float = 0.1
+
+    # The latent z is K vectors, of Z features each.
+    latent_vectors: int = 4
+    latent_size: int = 16
+
+    # The weights of eq. 8. Larger ones pull the Gaussians together harder. Too large, and they
+    # agree by saying nothing at all, which is called posterior collapse.
+    beta2: float = 1.0
+    beta3: float = 1.0
+    beta4: float = 0.1
+    bce_weight: float = 1.0  # of the classifier's loss, which only the appendix has
+
+    # Writing draws each token from the `top_k` likeliest. A temperature below 1 favours the
+    # likely ones further.
+    temperature: float = 1.0
+    top_k: int = 20
+    max_length: int = 1000  # in tokens

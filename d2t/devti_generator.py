@@ -1,0 +1,123 @@
+"""The Report Generator Module: Yan & Zhu, appendix A.1, eq. 9 and 10.
+
+A Transformer decoder writes the report a token at a time. It attends to what it has written so
+far (eq. 9) and to the latent z (eq. 10), and a softmax over the vocabulary gives the next token.
+Both attentions are in transformer.py.
+
+The generator never sees the news. Whatever the report says of it must pass through z, which is
+why the paper can hope to steer a report by steering z.
+
+B reports   T steps   K vectors in z   Z the size of each   D width   V vocabulary
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from d2t.batching import Tensors
+from d2t.devti_config import DeVTIConfig
+from d2t.kernels import linear, linear_cross_entropy
+from d2t.search import Rule, forbid_specials, sample
+from d2t.transformer import Transformer
+from d2t.vocab import PAD
+
+
+@dataclass
+class Memory(Tensors):
+    """What eq. 10 attends to."""
+
+    vectors: Tensor  # (B, K, D)  z, widened to the decoder's width
+    mask: Tensor  # (B, K)     True for each vector that may be attended to
+
+
+class Generator(nn.Module):
+    """p(y | z): `cross_entropy` scores a given report, and `write` draws a new one."""
+
+    def __init__(self, tokens: int, config: DeVTIConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.embedding = nn.Embedding(tokens, config.width)
+        self.project = nn.Linear(config.width, tokens)  # W^R
+        self.from_latent = nn.Linear(config.latent_size, config.width)
+        self.decoder = Transformer(
+            config.width, config.heads, config.layers, config.dropout, decoder=True
+        )
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        """w_t of eq. 9.  (B, T) -> (B, T, D)"""
+        return self.embedding(tokens)
+
+    def start(self, z: Tensor) -> Memory:
+        """The memory for writing from z, (B, K, Z).
+
+        Departure: eq. 10 attends to z, but attention over a single vector is the same at every
+        step. So z is a set of K vectors, among which each step can choose.
+        """
+        return Memory(self.from_latent(z), z.new_ones(z.shape[:2], dtype=torch.bool))
+
+    def embed_inputs(self, history: Tensor, steps: slice, memory: Memory) -> Tensor:
+        """The decoder's input at some steps of the texts so far, (B, T).  -> (B, steps, D)"""
+        return self.embed(history[:, steps])
+
+    def forward(self, history: Tensor, memory: Memory, cache: list[Any] | None = None) -> Tensor:
+        """h'_t, the state after each token of `history`.  (B, T) -> (B, T, D)
+
+        A cache holds the work done for all but the last token, so only its state is returned.
+        """
+        w = self.embed_inputs(history, slice(-1 if cache else 0, None), memory)
+
+        # Eq. 9:   x_t = w_t + e_t, and h_t = MHA(x_t, x_1:t).
+        # Eq. 10:  h'_t = MHA(h_t, z).
+        # The decoder does both in each of its L layers, with residual connections and layer norm.
+        return self.decoder(w, memory.mask, memory.vectors, cache)
+
+    # ---- Training
+
+    def token_losses(self, states: Tensor, targets: Tensor, memory: Memory) -> Tensor:
+        """-log p_t(y_t), where p_t = softmax(h'_t W^R).  (B, T, D) and (B, T) -> (B, T)"""
+        weight, bias = self.project.weight, self.project.bias
+        losses = linear_cross_entropy(states.flatten(0, 1), weight, bias, targets.flatten())
+        return losses.view_as(targets)
+
+    def cross_entropy(self, report: Tensor, memory: Memory) -> Tensor:
+        """-log p(y | z) for each report, (B, T + 1) -> (B,). This is the likelihood of eq. 1.
+
+        It is teacher forcing: each step reads the report's true tokens so far, and must predict the
+        next. All those inputs are known in advance, so one pass serves every step.
+        """
+        states = self(report[:, :-1], memory)  # (B, T, D)
+        targets = report[:, 1:]  # (B, T)
+        return (self.token_losses(states, targets, memory) * (targets != PAD)).sum(dim=1)
+
+    # ---- Writing
+
+    def new_cache(self, memory: Memory, capacity: int) -> list[Any]:
+        """Where the decoder keeps the keys and values of the tokens that it has written."""
+        return self.decoder.new_cache(capacity)
+
+    def predict(self, memory: Memory, cache: list[Any], history: Tensor) -> Tensor:
+        """log p_t for the token that follows each text so far.  (B, T) -> (B, V)"""
+        state = self(history, memory, cache)[:, 0]  # (B, D)
+        return (linear(state, self.project.weight) + self.project.bias).log_softmax(dim=-1)
+
+    def rules(self) -> list[Rule]:
+        """What may not be drawn. See search.py."""
+        return [forbid_specials]
+
+    def write(self, memory: Memory, uniforms: Tensor) -> list[list[int]]:
+        """y'_t ~ p_t, until END.  uniforms: (B, max_length), the random numbers that choose.
+
+        Departure: the paper draws from p_t and says no more. Its long tail holds thousands of
+        tokens that are each unlikely, but likely in sum, so we draw from the top k.
+        """
+        return sample(
+            self.predict,
+            memory,
+            self.new_cache(memory, uniforms.shape[1]),
+            uniforms,
+            temperature=self.config.temperature,
+            top_k=self.config.top_k,
+            rules=self.rules(),
+        )

@@ -1,0 +1,174 @@
+"""The hierarchical encoder: Li et al., sections 3.1 and 3.2, and the left of Figure 2.
+
+    embed each record -> compare it down its column -> then along its row -> fuse the two views
+                      -> pool each row into an entity -> reason over the entity graph
+
+`Encoder.forward`, at the end, puts the pieces together. [a; b] is a concatenation.
+
+B tables in a batch   R rows (entities)   C columns   N records in one line   D width
+"""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from d2t.attention import (
+    AdditiveScore,
+    all_pairs,
+    masked_mean,
+    masked_softmax,
+    weighted_sum,
+    without_self,
+)
+from d2t.gat import GatedGAT
+from d2t.li_config import LiConfig
+from d2t.li_data import Example, Vocabularies
+
+
+class Encoded(NamedTuple):
+    """What the encoder gives to the ranking tasks and to the decoder."""
+
+    by_column: Tensor  # (B, R, C, D)  r^col, which Number Ranking reads
+    by_row: Tensor  # (B, R, C, D)  r^row, which Importance Ranking reads
+    records: Tensor  # (B, R, C, D)  r^f, which the decoder attends to
+    entities: Tensor  # (B, R, D)     e^L, likewise
+
+
+class RecordEmbedding(nn.Module):
+    """Section 3.1, "Record Embedding": one vector for each cell, from its four parts.
+
+    A value is embedded as a word would be, so at first 29 is no nearer to 30 than to 3. Teaching
+    the encoder their sizes is the purpose of the ranking tasks.
+    """
+
+    def __init__(self, vocab: Vocabularies, config: LiConfig) -> None:
+        super().__init__()
+        self.entity = nn.Embedding(len(vocab.entities), config.feature_width)
+        self.column = nn.Embedding(len(vocab.columns), config.feature_width)
+        self.value = nn.Embedding(len(vocab.values), config.width)
+        self.feature = nn.Embedding(vocab.features, config.feature_width)
+        self.project = nn.Linear(config.width + 3 * config.feature_width, config.width)  # W^e, b^e
+
+    def parts(self, batch: Example) -> list[Tensor]:
+        """The embeddings of r.e, r.t, r.v and r.f. Each is (B, R, C, its own width)."""
+        along_row = (-1, -1, batch.value.shape[2], -1)  # a row's records share these two
+        entity = self.entity(batch.entity).unsqueeze(2).expand(along_row)
+        feature = self.feature(batch.feature).unsqueeze(2).expand(along_row)
+        return [entity, self.column(batch.column), self.value(batch.value), feature]
+
+    def forward(self, batch: Example) -> Tensor:
+        """r^emb = ReLU(W^e [r.e; r.t; r.v; r.f] + b^e).  Returns (B, R, C, D)."""
+        return F.relu(self.project(torch.cat(self.parts(batch), dim=-1)))
+
+
+class RecordAttention(nn.Module):
+    """Eq. 1 to 3: each record in the context of the others in its line.
+
+    The Column-wise Encoder is this applied to columns. The Row-wise Encoder is a second one, with
+    its own weights, applied to rows.
+    """
+
+    def __init__(self, config: LiConfig) -> None:
+        super().__init__()
+        self.score = AdditiveScore(config.width, config.width, config.score_width)  # W_1, W_2
+        self.combine = nn.Linear(2 * config.width, config.width, bias=False)  # W_3
+
+    def forward(self, records: Tensor, together: Tensor) -> Tensor:
+        """records: (..., N, D), one line.  together: (..., N, N), who may see whom."""
+        # Eq. 1:  alpha_ii' = softmax_i' W_2 tanh(W_1 [r_i; r_i']), over the other records.
+        # Departure: the authors' code scores with a bilinear form. We follow the paper.
+        alpha = masked_softmax(self.score(records, records), without_self(together))  # (..., N, N)
+
+        # Eq. 2:  r~_i = sum_i' alpha_ii' r_i'. This sums up what the record is compared with.
+        context = alpha @ records  # (..., N, D)
+
+        # Eq. 3:  r_i <- W_3 [r~_i; r_i]. Seeing both, W_3 can take their difference.
+        return self.combine(torch.cat([context, records], dim=-1))  # (..., N, D)
+
+
+class FusionGate(nn.Module):
+    """Eq. 4, the Record Fusion Gate: for each record, weigh its column view against its row's."""
+
+    def __init__(self, config: LiConfig) -> None:
+        super().__init__()
+        self.general = nn.Linear(2 * config.width, config.width)
+        self.score = AdditiveScore(config.width, config.width, config.score_width)  # W^f
+
+    def forward(self, by_column: Tensor, by_row: Tensor) -> Tensor:
+        """Both are (..., D). Returns r^f, (..., D)."""
+        views = torch.stack([by_column, by_row], dim=-2)  # (..., 2, D)
+
+        # r^gen = tanh(W [r^col; r^row] + b) is the query with which the two views are judged.
+        # Departure: the paper says only "an MLP". This one layer is the authors' code's.
+        general = torch.tanh(self.general(views.flatten(-2)))  # (..., D)
+
+        # Eq. 4:  s^col, s^row = softmax W_2 tanh(W_1 [r^gen; r^col or r^row]).
+        s = self.score(general.unsqueeze(-2), views).squeeze(-2).softmax(dim=-1)  # (..., 2)
+
+        # r^f = s^col r^col + s^row r^row. The two weights add up to 1, so this is a `lerp`.
+        return torch.lerp(by_column, by_row, s[..., 1:].to(by_row.dtype))
+
+
+class EntityInit(nn.Module):
+    """Eq. 5 and 6, Entity Node Initialization: one vector for a row, from its records."""
+
+    def __init__(self, config: LiConfig) -> None:
+        super().__init__()
+        self.score = AdditiveScore(config.width, config.width, config.score_width)  # W^r
+
+    def forward(self, records: Tensor, present: Tensor) -> Tensor:
+        """records: (B, R, C, D).  present: (B, R, C).  Returns e^0, (B, R, D)."""
+        # A plain mean would let twenty dull records drown the one that matters. So the mean,
+        # e^gen, only serves as the query of an attention.
+        general = masked_mean(records, present)  # (B, R, D)
+
+        # Eq. 5:  alpha_ij = softmax_j W_2 tanh(W_1 [e^gen_i; r^f_ij]).
+        scores = self.score(general.unsqueeze(2), records).squeeze(2)  # (B, R, C)
+        alpha = masked_softmax(scores, present)
+
+        # Eq. 6:  e^0_i = sum_j alpha_ij r^f_ij.
+        return weighted_sum(alpha, records)
+
+
+class Encoder(nn.Module):
+    """The Record Encoder of section 3.1, and then the Reasoning Module of section 3.2."""
+
+    def __init__(self, vocab: Vocabularies, config: LiConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.embed = RecordEmbedding(vocab, config)
+        self.columns = RecordAttention(config)
+        self.rows = RecordAttention(config)
+        self.fuse = FusionGate(config)
+        self.entity_init = EntityInit(config)
+        self.reasoning = nn.ModuleList(
+            GatedGAT(config.width, config.heads, config.dropout) for _ in range(config.gat_layers)
+        )
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, batch: Example) -> Encoded:
+        # Departure: the authors' code attends to padding. Here it is masked throughout, so a
+        # table's encoding does not depend on what else is in its batch.
+        present = batch.present  # (B, R, C)
+        records = self.dropout(self.embed(batch))  # (B, R, C, D)
+
+        # Eq. 1 to 3 down each column, within one table: is 29 many or few beside the others?
+        same_table = batch.table.unsqueeze(2) == batch.table.unsqueeze(1)  # (B, R, R)
+        columns = records.transpose(1, 2).contiguous()  # (B, C, R, D)
+        by_column = self.columns(columns, same_table.unsqueeze(1))
+        by_column = by_column.transpose(1, 2).contiguous()  # (B, R, C, D)
+
+        # The same along each row. The two run in series, because which record matters most in a
+        # row depends on how each compares in its column. Table 3's -Series does without that.
+        by_row = self.rows(records if self.config.parallel else by_column, all_pairs(present))
+
+        fused = self.fuse(by_column, by_row)  # eq. 4, (B, R, C, D)
+        entities = self.entity_init(fused, present)  # eq. 5 and 6, (B, R, D)
+
+        # Eq. 7 to 10 are in gat.py. Until now an entity has seen only its own table. Along the
+        # graph's edges it learns what needs two rows to tell, such as who won.
+        for layer in self.reasoning:
+            entities = layer(entities, batch.edges)  # (B, R, D)
+        return Encoded(by_column, by_row, fused, entities)

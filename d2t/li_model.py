@@ -1,0 +1,113 @@
+"""The whole model of Li et al. (Figure 2): its loss (section 3.5), and how it writes (4.2).
+
+                      +-> decoder -----------------> L_lm --+
+    table -> encoder -+-> Number Ranking ----------> L_nr --+-> L, eq. 18
+                      +-> Importance Ranking ------> L_ir --+
+
+All three losses train the one encoder. To watch this model learn, with nothing added to it, run
+
+    python train_table.py --preset paper-tiny
+
+B tables   K beams   R rows   C columns   V words
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from d2t.li_config import LiConfig
+from d2t.li_data import Example, Vocabularies
+from d2t.li_decoder import Decoder, Memory, State
+from d2t.li_encoder import Encoded, Encoder
+from d2t.li_ranking import importance_sets, number_sets, ranking_loss
+from d2t.pointer import PointerNetwork
+from d2t.search import Rule, beam_search, forbid_early_end, forbid_specials
+from d2t.vocab import PAD
+
+Terms = dict[str, Tensor]  # named losses, each a mean over the batch
+
+
+class LiModel(nn.Module):
+    """Call it on a batch for the losses, or call `generate` for the texts."""
+
+    def __init__(self, vocab: Vocabularies, config: LiConfig) -> None:
+        super().__init__()
+        self.vocab, self.config = vocab, config
+        self.encoder = Encoder(vocab, config)
+        self.decoder = Decoder(vocab, config)
+        # Each task has its own pointer network. Only training uses them, which is the sense in
+        # which the paper adds no parameters.
+        self.nr = PointerNetwork(config.width, config.pointer_width) if config.nr_weight else None
+        self.ir = PointerNetwork(config.width, config.pointer_width) if config.ir_weight else None
+        self.lambdas = {"text": 1.0, "nr": config.nr_weight, "ir": config.ir_weight}
+        self.initialise()
+
+    def initialise(self) -> None:
+        """Start every weight in U(-0.1, 0.1), as the authors' code does."""
+        if bound := self.config.init_range:
+            for parameter in self.parameters():
+                nn.init.uniform_(parameter, -bound, bound)
+
+    # ---- Training
+
+    def forward(self, batch: Example) -> Terms:
+        """The loss to minimise, as "loss", and its terms: "text", "nr" and "ir"."""
+        encoded = self.encoder(batch)
+        terms = self.text_terms(batch, encoded) | self.ranking_terms(batch, encoded)
+
+        # Eq. 18:  L = L_lm + lambda_1 L_nr + lambda_2 L_ir.
+        weighted = [self.lambdas[name] * term for name, term in terms.items()]
+        return {"loss": torch.stack(weighted).sum()} | terms
+
+    def text_terms(self, batch: Example, encoded: Encoded) -> Terms:
+        """L_lm of eq. 13."""
+        memory, state = self.start(batch, encoded)
+        outputs, log_attention = self.decoder(memory, state, batch.previous)
+        return {"text": self.decoder.loss(outputs, log_attention, batch.actions)}
+
+    def ranking_terms(self, batch: Example, encoded: Encoded) -> Terms:
+        """L_nr of eq. 16, and L_ir of eq. 17. Each reads the part of the encoder that it trains."""
+        terms = {}
+        if self.nr is not None:
+            columns = number_sets(batch, encoded.by_column, self.config.nr_order)
+            terms["nr"] = ranking_loss(self.nr, columns, len(batch.table))
+        if self.ir is not None:
+            rows = importance_sets(batch, encoded.by_row, self.config.ir_order)
+            terms["ir"] = ranking_loss(self.ir, rows, len(batch.table))
+        return terms
+
+    # ---- Writing
+
+    def start(self, batch: Example, encoded: Encoded) -> tuple[Memory, State]:
+        """All that the decoder has before its first word."""
+        return self.decoder.start(batch, encoded)
+
+    def forbid_empty_cells(self, log_probs: Tensor, _: Tensor, memory: Memory, __: State) -> None:
+        """A cell with no value has nothing to copy.  log_probs: (B, K, V + R * C)."""
+        empty = (memory.copy_word == PAD).unsqueeze(1)  # (B, 1, R * C)
+        log_probs[..., self.decoder.words :].masked_fill_(empty, -math.inf)
+
+    def rules(self) -> list[Rule]:
+        """What the search may not choose. See search.py."""
+        long_enough = partial(forbid_early_end, min_length=self.config.min_length)
+        return [forbid_specials, self.forbid_empty_cells, long_enough]
+
+    @torch.no_grad()
+    def generate(self, batch: Example, rules: Sequence[Rule] = ()) -> list[list[int]]:
+        """The likeliest actions that beam search finds for each table, under any further rules.
+
+        Departure: the authors' code adds up the probabilities of all the ways to write one word.
+        We search over actions, so that every copied token has one known source.
+        """
+        memory, state = self.start(batch, self.encoder(batch))
+        return beam_search(
+            self.decoder.predict,
+            memory,
+            state,
+            beams=self.config.beam,
+            max_length=self.config.max_length,
+            rules=[*self.rules(), *rules],
+        )
