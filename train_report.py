@@ -43,9 +43,9 @@ def main() -> None:
         if original.fingerprint() != bert.fingerprint():
             raise UserError(f"{config.bert}: changed since {run.folder} was started; restore it")
     labeller = load_labeller(pairs, config, bert, device)
-    vocab, examples = (
-        prepare(pairs, config, labeller, bert) if config.model != "nearest" else (None, {})
-    )
+    vocab = None
+    if config.model != "nearest":
+        vocab, examples = prepare(pairs, config, labeller, bert, run.saved_vocab())
     data = pairs.source, args.encoding, pairs.fingerprint("train", "valid")
     run.begin(TASK, *data, config, vocab.to_json() if vocab else {})
     if args.keep_data and (config.neighbours or config.model == "nearest"):

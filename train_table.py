@@ -35,7 +35,9 @@ def main() -> None:
 
     # 2. Turn games into tensors: records on one side, words and copies on the other.
     splits = open_splits(args.data, args.encoding, config.split_seed)
-    vocab, examples = prepare(splits, config) if config.model != "temp" else (None, {})
+    vocab = None
+    if config.model != "temp":
+        vocab, examples = prepare(splits, config, run.saved_vocab())
     data = splits.source, args.encoding, splits.fingerprint("train", "valid")
     run.begin(TASK, *data, config, vocab.to_json() if vocab else {})
 

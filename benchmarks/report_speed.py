@@ -11,14 +11,13 @@ import time
 from dataclasses import replace
 
 import torch
-from d2t.report_generator import stack
-from d2t.report_model import DeVTI
 from torch import nn
 from transformers import BartConfig, BartForConditionalGeneration
 
 from d2t.hardware import choose_device
 from d2t.report_config import SMALL, ReportConfig
 from d2t.report_data import ReportVocab
+from d2t.report_extensions import DeVTI, transformer
 from d2t.report_library import Library
 from d2t.report_splits import Pair
 from d2t.report_writing import Writer
@@ -50,7 +49,8 @@ def text(length: int) -> str:
 
 def generation(config: ReportConfig, batch: int, rounds: int) -> str:
     config = replace(config, max_length=REPORT)
-    model = DeVTI(ReportVocab(config, Subwords(BYTES + CHARACTERS), ["t"], [0.5], [[]], REPORT, 0))
+    vocab = ReportVocab(Subwords(BYTES + CHARACTERS), ["t"], [0.5], [[]], 0, REPORT, config)
+    model = DeVTI(vocab, config)
     model.generator.project.bias.data[END] = -1e4
     model.generator.gate[-1].bias.data[0] = 30  # nor may END be copied
     library = Library([Pair(text(NEWS), text(REPORT)) for _ in range(config.neighbours)])
@@ -75,7 +75,8 @@ def generation(config: ReportConfig, batch: int, rounds: int) -> str:
 
 
 def training(config: ReportConfig) -> str:
-    encoder, decoder = stack(config, config.news_layers, False), stack(config, config.layers, True)
+    encoder = transformer(config, config.news_layers, decoder=False)
+    decoder = transformer(config, config.layers, decoder=True)
     theirs = nn.Transformer(
         config.width, config.heads, config.news_layers, config.layers, 4 * config.width,
         config.dropout, "gelu", batch_first=True, norm_first=True,

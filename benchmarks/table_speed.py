@@ -22,7 +22,7 @@ from d2t.descent import make_optimizer, update
 from d2t.hardware import choose_device
 from d2t.table_config import PAPER
 from d2t.table_data import prepare
-from d2t.table_model import TableModel
+from d2t.table_model import build_model
 from d2t.table_splits import open_splits
 from d2t.table_writing import write
 
@@ -55,7 +55,7 @@ def measure(job: str, args: argparse.Namespace) -> str:
     config = replace(PAPER, precision=args.precision, min_length=340, max_length=340)
     splits = open_splits(args.data)
     vocab, examples = prepare(splits, config)
-    model, unit = TableModel(vocab).to(device), matmul_seconds()
+    model, unit = build_model(vocab).to(device), matmul_seconds()
 
     if job == "training":
         train, optimizer = examples["train"], make_optimizer(model, config)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 Example = TypeVar("Example", bound=Iterable[Tensor])
 POOL = 32  # batches that are sorted by length together
@@ -16,11 +16,6 @@ class Tensors:
 
     def __iter__(self) -> Iterator[Tensor]:
         return iter(vars(self).values())
-
-
-def device_of(model: nn.Module) -> torch.device:
-    """Where a model's batches must be."""
-    return next(model.parameters()).device
 
 
 def pad(tensors: Sequence[Tensor]) -> Tensor:

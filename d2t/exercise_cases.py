@@ -19,27 +19,26 @@ from d2t import (
     bleu,
     cider,
     crf,
+    devti_model,
     dld,
     gat,
+    li_decoder,
+    li_encoder,
     pointer,
-    report_model,
     rouge,
     search,
-    table_attention,
-    table_decoder,
-    table_encoder,
     table_facts,
     vae,
-)
-from d2t.corpus import Corpus
-from d2t.report_config import ReportConfig
-from d2t.table_config import TableConfig
+)  # fmt: skip
+from d2t.devti_config import DeVTIConfig
+from d2t.li_config import LiConfig
+from d2t.prose import Sample
 from d2t.table_games import Entity, Game
 from d2t.vocab import END
 
 Results = dict[str, Any]
 Situations = Iterator[tuple[str, Callable[[], Any]]]
-CONFIG = TableConfig(width=6, score_width=7)
+CONFIG = LiConfig(width=6, score_width=7)
 
 
 def noise(*shape: int) -> Tensor:
@@ -141,18 +140,17 @@ def bernoulli_kl() -> Situations:
 
 
 def record_attention() -> Situations:
-    def run(mask: Tensor, residual: bool = False) -> Results:
-        layer = table_encoder.RecordAttention(TableConfig(width=6, residual=residual))
+    def run(mask: Tensor) -> Results:
+        layer = li_encoder.RecordAttention(CONFIG)
         records = noise(2, 3, 5, 6)
         return graded(layer(records, mask), layer, records)
 
-    yield from masks(run, 2, 3, 5, 5)
-    yield "self.residual is set", partial(run, torch.ones(5, 5, dtype=torch.bool), True)
+    return masks(run, 2, 3, 5, 5)
 
 
 def fusion_gate() -> Situations:
     def run() -> Results:
-        layer, views = table_encoder.FusionGate(CONFIG), noise(2, 3, 4, 5, 6)
+        layer, views = li_encoder.FusionGate(CONFIG), noise(2, 3, 4, 5, 6)
         return graded(layer(3 * views[0], 3 * views[1]), layer, views)
 
     yield "the views are (3, 4, 5, 6)", run
@@ -160,7 +158,7 @@ def fusion_gate() -> Situations:
 
 def entity_init() -> Situations:
     def run(mask: Tensor) -> Results:
-        layer, records = table_encoder.EntityInit(CONFIG), noise(2, 3, 5, 6)
+        layer, records = li_encoder.EntityInit(CONFIG), noise(2, 3, 5, 6)
         return graded(layer(3 * records, mask), layer, records)
 
     return masks(run, 2, 3, 5, empty=True)
@@ -177,16 +175,17 @@ def gated_gat() -> Situations:
 def dual_attention() -> Situations:
     def run(present: Tensor) -> Results:
         rows, cells = noise(2, 3, 4), noise(2, 3, 4, 5)
-        return graded(table_attention.joint_attention(rows, cells, present).exp(), rows, cells)
+        log_attention = li_decoder.DualAttention(CONFIG).normalise(rows, cells, present)
+        return graded(log_attention.exp(), rows, cells)
 
     return masks(run, 2, 1, 4, 5, empty=True)
 
 
 def devti_loss() -> Situations:
-    def run(rarity: float, **weights: float) -> Results:
-        model = report_model.DeVTI.__new__(report_model.DeVTI)  # it needs no weights
+    def run(pos_weight: float, **weights: float) -> Results:
+        model = devti_model.DeVTI.__new__(devti_model.DeVTI)  # it needs no weights
         settings: Results = {"beta4": 1.0} | weights
-        vars(model).update(config=ReportConfig(**settings), rarity=rarity + torch.zeros(5))
+        vars(model).update(config=DeVTIConfig(**settings), pos_weight=pos_weight + torch.zeros(5))
         ce, q, topics = noise(2, 3), noise(3, 2, 3, 4, 6), noise(2, 3, 5)
         arguments: list[Any] = [*ce, *(vae.Gaussian(*pair) for pair in q), *topics]
         arguments.append((torch.rand(3, 5) < 0.5).float())
@@ -215,17 +214,16 @@ def pointer_network() -> Situations:
 
 def copy_loss() -> Situations:
     def run(*texts: list[list[int]]) -> Results:
-        vocab: Any = SimpleNamespace(words=range(9), forms=2, width=4)  # so 9 and up are copies
-        decoder, actions = table_decoder.Decoder(vocab, CONFIG), torch.tensor(texts)
-        output, scores = noise(*actions.shape[:2], 6), noise(*actions.shape[:2], 8)
-        attended = table_attention.Attended(output, scores.log_softmax(dim=-1))
-        results = {"log_probs": decoder.log_probs(attended)}
-        results["copy_loss"] = decoder.copy_loss(attended.log_attention, actions)
-        return results | graded(decoder.loss(attended, actions), output, scores)
+        vocab: Any = SimpleNamespace(words=range(9))  # so 9 and up are copies
+        decoder, actions = li_decoder.Decoder(vocab, CONFIG), torch.tensor(texts)
+        output, scores = noise(*actions.shape[:2], 6), noise(*actions.shape[:2], 13)
+        log_attention = scores.log_softmax(dim=-1)
+        results = {"log_probs": decoder.log_probs(output, log_attention)}
+        results["copy_loss"] = decoder.copy_loss(log_attention, actions)
+        return results | graded(decoder.loss(output, log_attention, actions), output, scores)
 
     yield "a text copies one cell", partial(run, [[5], [13], [END]])
     yield "it copies the very first cell", partial(run, [[8], [9], [END]])
-    yield "a copy is spelled out", partial(run, [[5], [14], [END]])
     yield "either of two cells will do", partial(run, [[5, 0], [13, 21], [17, 0], [END, 0]])
     yield "one of two texts is padded", partial(run, [[5], [13], [END]], [[10], [END], [0]])
 
@@ -242,15 +240,17 @@ def crf_() -> Situations:
 
 
 class One(NamedTuple):
+    """The simplest memory, or state."""
+
     value: Tensor
 
 
 def beam_search() -> Situations:
-    def run(inputs: int, stateful: bool, **settings: int) -> Results:
+    def run(inputs: int, stateful: bool, **settings: Any) -> Results:
         # Three words and END, whose scores depend on the step and on a sum over the history.
         table, widths = torch.randn(inputs, 6, 7, 7) * 2, list[int]()
         table[..., :END] = -1e4
-        if "min_length" not in settings:  # or the best text would nearly always be the empty one
+        if "rules" not in settings:  # or the best text would nearly always be the empty one
             table[:, :4, :, END] -= 6
 
         def step(memory: One, state: One, history: Tensor) -> tuple[Tensor, One]:
@@ -260,25 +260,28 @@ def beam_search() -> Situations:
             return memory.value[each, history.shape[-1] - 1, total % 7].log_softmax(-1), One(total)
 
         # 81 beams hold every text of four words, so any right search finds the very best.
-        settings = {"width": 81, "max_length": 4} | settings
+        settings = {"beams": 81, "max_length": 4} | settings
         start = One(torch.zeros(inputs, 1, dtype=torch.long))
         texts = search.beam_search(step, One(table), start, **settings)
-        kept = {"whether it keeps to its width": max(widths) <= settings["width"]}
-        return kept | ({"the result": texts} if settings["width"] == 81 else {})
+        kept = {"whether it keeps to its number of beams": max(widths) <= settings["beams"]}
+        return kept | ({"the result": texts} if settings["beams"] == 81 else {})
 
     yield "there is one input, and no state", partial(run, 1, False)
     yield "there are many inputs", partial(run, 20, False)
     yield "the state must follow its beam", partial(run, 20, True)
     yield "max_length is 2", partial(run, 20, True, max_length=2)
-    yield "min_length is 4", partial(run, 20, True, min_length=4)
-    yield "no pair may be repeated", partial(run, 20, True, min_length=4, no_repeat=2)
-    yield "the beam is 2 wide", partial(run, 20, True, width=2)
+    long_enough = partial(search.forbid_early_end, min_length=4)
+    no_repeat = partial(search.penalise_repeats, n=2)
+    yield "a rule sets a minimum length", partial(run, 20, True, rules=[long_enough])
+    yield "there are two rules", partial(run, 20, True, rules=[long_enough, no_repeat])
+    yield "the beam is 2 wide", partial(run, 20, True, beams=2)
 
 
-def corpora(score: Callable[[Corpus], Any]) -> Situations:
+def corpora(score: Callable[[list[Sample]], Any]) -> Situations:
     def run(hypothesis: str, *references: str) -> Results:
-        other = "a dog ran off down the road"
-        return {"the score": score(Corpus([hypothesis, other], [references, other + " today"]))}
+        other = "a dog ran off down the road".split()
+        sample = hypothesis.split(), [reference.split() for reference in references]
+        return {"the score": score([sample, (other, [[*other, "today"]])])}
 
     gold = "the cat sat on the old mat"
     yield "a word is wrong", partial(run, "the cat sat on the red mat", gold)
@@ -295,19 +298,22 @@ def corpora(score: Callable[[Corpus], Any]) -> Situations:
 
 
 def bleu_() -> Situations:
-    return corpora(
-        lambda c: [bleu.counts(c).tolist(), bleu.from_counts(bleu.counts(c).sum(axis=0))]
-    )
+    def score(corpus: list[Sample]) -> list[Any]:
+        matched = [[bleu.clipped_matches(*sample, n) for n in bleu.ORDERS] for sample in corpus]
+        rows = [bleu.counts(*sample, own) for sample, own in zip(corpus, matched, strict=True)]
+        return [rows, bleu.from_counts(list(map(sum, zip(*rows, strict=True))))]
+
+    return corpora(score)
 
 
 def rouge_l() -> Situations:
     yield "lcs_length is given abcbdab and bdcaba", lambda: rouge.lcs_length("abcbdab", "bdcaba")
-    yield from corpora(lambda corpus: rouge.corpus_rouge_l(corpus))
+    yield from corpora(lambda corpus: rouge.f_measure(*corpus[0], rouge.lcs_length))
 
 
 def cider_() -> Situations:
     yield from corpora(lambda corpus: cider.corpus_cider(corpus))
-    yield "all references are alike", lambda: cider.corpus_cider(Corpus(["a", "b"], ["a b"] * 2))
+    yield "all references are alike", lambda: cider.corpus_cider([(["a"], [["a", "b"]])] * 2)
 
 
 def dld_() -> Situations:

@@ -11,7 +11,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from d2t import cli
-from d2t.exercise_list import EXERCISES
+from d2t.exercise_list import EDITION, EXERCISES
 from d2t.exercise_marking import mark_all
 from d2t.exercise_source import PACKAGE, blank, reference, text_of
 from d2t.files import UserError, json_object, write_atomic
@@ -26,9 +26,9 @@ with the right answers to all the others in place.
 
 {listing}
 
-A good order to read in is `train_table.py`, then in `d2t/`: `table_data`, `attention`,
-`table_encoder`, `gat`, `table_attention`, `table_decoder`, `pointer`, `search`; `train_report.py`,
-then `vae`, `transformer`, `report_model`, `crf`; and `corpus`, then the metrics.
+A good order to read in, in `d2t/`: `li_config`, which lists the first paper's files, with
+`attention`, `gat`, `pointer` and `search` beside them; `devti_config`, which lists the second's,
+with `vae`, `transformer` and `crf`; and then the metrics.
 
 Marks come from `d2t-exercises grade THIS-FOLDER`, which is part of d2t and not of this folder. Your
 teacher will say whether you run it yourself. Once all are done, `python train_table.py` and
@@ -62,13 +62,14 @@ def make(args: Namespace) -> None:
             for name in (n for n in names if path.name == f"{EXERCISES[n].module}.py"):
                 lines = blank(lines, name)
             write_atomic(folder / "d2t" / path.name, "\n".join(lines) + "\n")
-    scripts = (
-        PACKAGE / "scripts" if (PACKAGE / "scripts").is_dir() else PACKAGE.parent
-    )  # installed?
+    installed = PACKAGE / "scripts"
+    scripts = installed if installed.is_dir() else PACKAGE.parent
     for script in SCRIPTS:
         write_atomic(folder / script, (scripts / script).read_bytes())
     write_atomic(folder / "README.md", BRIEF.format(listing=listing(names)))
-    write_atomic(folder / "exercises.json", json.dumps({"exercises": names}) + "\n")
+    write_atomic(
+        folder / "exercises.json", json.dumps({"edition": EDITION, "exercises": names}) + "\n"
+    )
     print(f"Wrote {len(names)} exercises to {folder}; start with its README.md")
 
 
@@ -85,8 +86,13 @@ def set_in(folder: Path) -> list[str]:
 
 def grade(args: Namespace) -> None:
     folder = args.folder.resolve()
-    if not (folder / "d2t").is_dir() or not (args.only or (folder / "exercises.json").is_file()):
-        raise UserError(f"{args.folder}: not a coursework folder; give the one that `make` wrote")
+    if not (folder / "d2t").is_dir() or not (folder / "exercises.json").is_file():
+        raise UserError(f"{args.folder}: lacks d2t/ or exercises.json; give what `make` wrote")
+    if json_object(folder / "exercises.json").get("edition", 1) != EDITION:
+        raise UserError(
+            f"{args.folder}: was made by a version of d2t with other exercises, so right answers "
+            "could fail here; mark it with that version (see docs/changelog.md)"
+        )
     reasons = mark_all(chosen(args.only) or set_in(folder), folder, args.timeout)
     worth = {name: EXERCISES[name].marks for name in reasons}
     earned = {name: 0 if reasons[name] else worth[name] for name in reasons}

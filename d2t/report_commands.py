@@ -9,7 +9,6 @@ from d2t.config import with_flags
 from d2t.files import UserError, read_texts
 from d2t.hardware import choose_device
 from d2t.report_config import ReportConfig
-from d2t.report_data import encode_pair
 from d2t.report_figures import blank_figures
 from d2t.report_labels import load_bert, load_labeller
 from d2t.report_scores import borrowed_share, latent_scores, report_scores
@@ -20,9 +19,7 @@ from d2t.text_scores import Scores, merge
 
 
 def load(args: Namespace, data: str | None = None, encoding: str | None = None) -> Writer:
-    writer = Writer.load(Run(args.run), choose_device(args.device), data, encoding)
-    writer.config = with_flags(writer.config, args)
-    return writer
+    return Writer.load(Run(args.run), choose_device(args.device), data, encoding, args)
 
 
 def load_with_data(args: Namespace) -> tuple[Writer, Pairs]:
@@ -47,9 +44,7 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
         pairs = data[args.split]
         texts = writer.write([pair.news for pair in pairs])
         if model:
-            tokens, topics = model.vocab.tokens, [False] * len(model.vocab.topics)
-            examples = [encode_pair(p, topics, tokens, writer.library, bert, config) for p in pairs]
-            more = latent_scores(model, examples)
+            more = latent_scores(model, list(map(writer.encode, pairs)))
         if writer.library.pairs:
             more["borrowed"] = borrowed_share(texts, pairs, writer.library, config.neighbours or 1)
     else:

@@ -96,7 +96,7 @@ class ReportConfig(ReportExtensions, DeVTIConfig, TrainConfig):
 
 DECODING = ("seed", "temperature", "top_k", "length", "max_length", "no_repeat", "phrase_cost")
 
-PAPER = ReportConfig(epochs=100, batch_size=16, learning_rate=1e-5)
+PAPER = ReportConfig(epochs=100, patience=0, batch_size=16, learning_rate=1e-5)
 
 SMALL = ReportConfig(
     epochs=3,

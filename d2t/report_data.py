@@ -5,6 +5,7 @@ S news tokens   T report tokens   N topics   V vocabulary   G groups of sources 
 
 import logging
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -43,6 +44,42 @@ class ReportVocab(devti_data.Vocabularies):
     mean_length: float
     config: ReportConfig
 
+    @classmethod
+    def learn(
+        cls, pairs: list[Pair], labels: list[set[str]], bert: Bert | None, config: ReportConfig
+    ) -> "ReportVocab":
+        """From the training pairs, and the labels of each."""
+        texts = [text for pair in pairs for text in pair]
+        tokens = Subwords.learn(texts, config.vocab_size, config.min_count)
+        topics = commonest_labels(labels, config.topics) or ["none"]
+        has = torch.tensor([[topic in own for topic in topics] for own in labels])
+        frequencies = has.float().mean(dim=0).tolist()
+        length = fmean(len(tokens.encode(pair.report)) for pair in pairs)
+        bert_width = bert.width if bert else 0
+        return cls(
+            tokens, topics, frequencies, co_occurrence_graph(has), bert_width, length, config
+        )
+
+    def encode(
+        self, pair: Pair, topics: list[bool], library: Library, bert: Bert | None
+    ) -> Example:
+        """A pair to learn from or, if its report is empty, news to write from."""
+        news, report = (bracketed(self.tokens, text) for text in pair)
+        news_bert, report_bert = (sentence_vectors(bert, text) for text in pair)
+        empty = torch.zeros(0, 0, 0, device="cpu")
+        has = torch.tensor(topics, device="cpu")
+        example = Example(news, report, has, news_bert, report_bert, empty, empty, empty, empty)
+        if self.config.neighbours:
+            sources = library.sources(pair.news, self.tokens, self.config.neighbours, pair.report)
+            example.words = word_counts(sources, GROUPS, len(self.tokens))
+            if pair.report:
+                example.phrases = phrase_counts(
+                    report, sources, GROUPS, self.config.context
+                ).bfloat16()
+            else:
+                example.sources = sources
+        return example
+
     def to_json(self) -> dict[str, Any]:
         saved = {name: value for name, value in vars(self).items() if name != "config"}
         return saved | {"tokens": self.tokens.tokens}
@@ -62,78 +99,42 @@ def sentence_vectors(bert: Bert | None, text: str) -> Tensor:
     return torch.stack(means).half().cpu()
 
 
-def encode_pair(
-    pair: Pair, topics: list[bool], tokens: Subwords, library: Library, bert: Bert | None,
-    config: ReportConfig,
-) -> Example:  # fmt: skip
-    """A pair to learn from or, if its report is empty, news to write from."""
-    news, report = (bracketed(tokens, text) for text in pair)
-    news_bert, report_bert = (sentence_vectors(bert, text) for text in pair)
-    empty = torch.zeros(0, 0, 0, device="cpu")
-    has = torch.tensor(topics, device="cpu")
-    example = Example(news, report, has, news_bert, report_bert, empty, empty, empty, empty)
-    if config.neighbours:
-        sources = library.sources(pair.news, tokens, config.neighbours, pair.report)
-        example.words = word_counts(sources, GROUPS, len(tokens))
-        if pair.report:
-            example.phrases = phrase_counts(report, sources, GROUPS, config.context).bfloat16()
-        else:
-            example.sources = sources
-    return example
-
-
 def prepare(
-    pairs: Pairs, config: ReportConfig, labeller: Labeller, bert: Bert | None
-) -> tuple[ReportVocab, dict[str, list[Example]]]:
-    """The vocabulary and the training and validation examples, from the cache if they are in it."""
+    pairs: Pairs, config: ReportConfig, labeller: Labeller, bert: Bert | None,
+    kept: dict[str, Any] | None = None,
+) -> tuple[ReportVocab, dict[str, list[Example]]]:  # fmt: skip
+    """The vocabulary and the training and validation examples, from the cache if they are in it.
+
+    kept: the saved vocabulary of a resumed run, which is used in place of a new one.
+    """
     splits = {split: pairs[split] for split in ("train", "valid")}
 
-    def label() -> dict[str, list[dict[str, list[str]]]]:
-        log.info("labelling %s", pairs.source)
-        found = {s: labeller.label([text for pair in splits[s] for text in pair]) for s in splits}
-        return {
-            split: [
-                {k: sorted(x[k] | y[k]) for k in x} for x, y in zip(f[::2], f[1::2], strict=True)
-            ]
-            for split, f in found.items()
-        }
+    def label(split: str) -> list[dict[str, list[str]]]:
+        """Each pair's labels of each kind: those of its news, and those of its report."""
+        log.info("labelling %s, %s", pairs.source, split)
+        found = labeller.label([text for pair in splits[split] for text in pair])
+        both = zip(found[::2], found[1::2], strict=True)
+        return [{kind: sorted(x[kind] | y[kind]) for kind in x} for x, y in both]
 
     def build() -> dict[str, Any]:
-        by_kind = cached(f"labels-{fingerprint([data, labeller.signature])}", label)
+        key = fingerprint([data, labeller.signature], ["report_labels"])
+        by_kind = cached(f"labels-{key}", lambda: {split: label(split) for split in splits})
         labels = {split: [set(pair[config.labels]) for pair in by_kind[split]] for split in splits}
-        topics = commonest_labels(labels["train"], config.topics) or ["none"]
-        has = {
-            s: torch.tensor([[t in names for t in topics] for names in labels[s]]) for s in splits
-        }
-
         log.info("preparing %s", pairs.source)
-        texts = [text for pair in splits["train"] for text in pair]
-        tokens = Subwords.learn(texts, config.vocab_size, config.min_count)
-        library = Library(splits["train"])
-
-        examples = {
-            split: [
-                encode_pair(pair, flags, tokens, library, bert, config)
-                for pair, flags in zip(
-                    tqdm(splits[split], leave=False, delay=2), has[split].tolist(), strict=True
-                )
-            ]
-            for split in splits
-        }
-        vocab = ReportVocab(
-            tokens,
-            topics,
-            config=config,
-            frequencies=has["train"].float().mean(dim=0).tolist(),
-            edges=co_occurrence_graph(has["train"]),
-            mean_length=sum(len(e.report) - 2 for e in examples["train"]) / len(examples["train"]),
-            bert_width=bert.width if bert else 0,
-        )
-        return {"vocab": vocab.to_json(), "examples": {s: pack(examples[s]) for s in splits}}
+        if kept:
+            vocab = ReportVocab.from_json(kept, config)
+        else:
+            vocab = ReportVocab.learn(splits["train"], labels["train"], bert, config)
+        library, examples = Library(splits["train"]), {}
+        for split in splits:
+            has = [[topic in own for topic in vocab.topics] for own in labels[split]]
+            both = zip(tqdm(splits[split], leave=False, delay=2), has, strict=True)
+            examples[split] = pack([vocab.encode(*pair, library, bert) for pair in both])
+        return {"vocab": vocab.to_json(), "examples": examples}
 
     data = pairs.fingerprint(*splits)
     settings = "labels topics vocab_size min_count neighbours context"
-    inputs = [data, labeller.signature, *map(vars(config).get, settings.split())]
+    inputs = [data, labeller.signature, kept, *map(vars(config).get, settings.split())]
     saved = cached(f"reports-{fingerprint(inputs, ['report_data'])}", build)
     examples = {s: unpack(packed, Example) for s, packed in saved["examples"].items()}
     return ReportVocab.from_json(saved["vocab"], config), examples

@@ -1,5 +1,6 @@
 """Drafting reports: draw z_x from the news, then sample the text a token at a time."""
 
+from argparse import Namespace
 from collections import Counter
 from dataclasses import dataclass
 
@@ -9,10 +10,11 @@ from torch import Tensor
 from d2t.batching import collate
 from d2t.bert import Bert
 from d2t.cache import fingerprint
+from d2t.config import with_flags
 from d2t.hardware import device_of, write_all
 from d2t.report_baselines import build_model
 from d2t.report_config import ReportConfig
-from d2t.report_data import Example, ReportVocab, encode_pair
+from d2t.report_data import Example, ReportVocab
 from d2t.report_extensions import ReportModel
 from d2t.report_library import Library
 from d2t.report_splits import Pair, training_pairs
@@ -32,20 +34,18 @@ class Writer:
 
     @classmethod
     def load(
-        cls,
-        run: Run,
-        device: torch.device | str = "cpu",
-        data: str | None = None,
-        encoding: str | None = None,
-    ) -> "Writer":
-        config, model = run.config(TASK, ReportConfig), None
+        cls, run: Run, device: torch.device | str = "cpu", data: str | None = None,
+        encoding: str | None = None, flags: Namespace | None = None,
+    ) -> "Writer":  # fmt: skip
+        """A run's best weights, with any decoding flags applied. See also `training_pairs`."""
+        config = with_flags(run.config(TASK, ReportConfig), flags or Namespace())
+        model = None
         if config.model != "nearest":
-            model = run.best(lambda vocab: build_model(ReportVocab.from_json(vocab, config))).to(
-                device
-            )
+            model = run.best(lambda vocab: build_model(ReportVocab.from_json(vocab, config)))
+            model.to(device)
         pairs = training_pairs(run, data, encoding) if config.neighbours or not model else []
         bert = Bert.restore(run.load("bert.pt")).to(device) if config.bert else None
-        return cls(config, model, Library([Pair(*pair) for pair in pairs]), bert)
+        return cls(config, model, Library(pairs), bert)
 
     def write(self, news: list[str], precision: str = "fp32") -> list[str]:
         """The decoder's own text for each item. The same item given twice is drafted twice."""
@@ -71,7 +71,7 @@ class Writer:
     def encode(self, pair: Pair) -> Example:
         """A pair as tensors, without its topics."""
         assert self.model is not None
-        return encode_pair(pair, [], self.model.vocab.tokens, self.library, self.bert, self.config)
+        return self.model.vocab.encode(pair, [], self.library, self.bert)
 
     @torch.inference_mode()
     def draft(

@@ -117,7 +117,6 @@ class Run:
         about = {"format": FORMAT, "task": task, "data": data, "config": asdict(config)}
         if self.resuming:
             self.check_resume(task, fingerprint, config)
-            self.check_vocab(vocab)
             self.write_json("config.json", about)
         else:
             self.claim(about)
@@ -205,14 +204,9 @@ class Run:
                     f"it, or give the original as {flag(name)}"
                 )
 
-    def check_vocab(self, vocab: dict[str, Any]) -> None:
-        """Each row of an embedding belongs to one string, so the lists of them must be the same."""
-        for name, old in self.read_json("vocab.json").items() if self.has("vocab.json") else ():
-            if isinstance(old, list) and old and isinstance(old[0], str) and vocab[name] != old:
-                raise UserError(
-                    f"{self.folder}: was started with other {name} than its data gives now; "
-                    "resume with the same files, D2T_CACHE and version of d2t, or start a new run"
-                )
+    def saved_vocab(self) -> dict[str, Any] | None:
+        """That of a resumed run. Each row of an embedding belongs to one of its strings."""
+        return self.read_json("vocab.json") if self.has("vocab.json") else None
 
     def source(self, task: str) -> str:
         """The name or the path of the data that the run was trained on."""

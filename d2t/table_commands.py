@@ -20,14 +20,14 @@ from d2t.table_template import headline
 from d2t.table_writing import write, write_supported
 from d2t.text_scores import Scores, merge
 
+NEEDS = {"threshold": "selector", "min_plan": "planner"}  # the part that reads each flag
+
 
 def load(args: Namespace) -> TableModel | None:
-    model = load_model(Run(args.run), choose_device(args.device))
-    parts = {"threshold": model and model.selector, "min_plan": model and model.planner}
+    model = load_model(Run(args.run), choose_device(args.device), args)
+    parts = {name: getattr(model, part, None) for name, part in NEEDS.items()}
     if idle := [name for name in DECODING if name in args and not parts.get(name, model)]:
         raise UserError(f"{flag(idle[0])} would have no effect on this run; leave it out")
-    if model:
-        model.config = with_flags(model.config, args)
     return model
 
 

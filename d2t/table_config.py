@@ -103,7 +103,7 @@ DECODING = (
     "copy_rules",
 )  # fmt: skip
 
-PAPER = TableConfig(epochs=50, batch_size=5, optimizer="adagrad", learning_rate=0.15)
+PAPER = TableConfig(epochs=50, patience=0, batch_size=5, optimizer="adagrad", learning_rate=0.15)
 
 SMALL = TableConfig(
     epochs=6,

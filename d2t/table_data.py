@@ -27,7 +27,7 @@ from d2t.check_mentions import SPELLED, read_sentences
 from d2t.files import UserError
 from d2t.table_alignment import Cues, Token, align, plain_numbers
 from d2t.table_config import TableConfig
-from d2t.table_games import MISSING, NAME_COLUMNS, Entity, Game, as_number
+from d2t.table_games import MISSING, NAME_COLUMNS, Entity, Game, as_number, standard_columns
 from d2t.table_splits import Splits
 from d2t.vocab import END, PAD, UNK, Vocab
 
@@ -142,6 +142,12 @@ class TableVocab(li_data.Vocabularies):
     @classmethod
     def from_json(cls, saved: dict[str, Any], config: TableConfig) -> "TableVocab":
         vocabs: dict[str, Any] = {n: Vocab(saved[n]) for n in ("words", "values", "entities")}
+        # A run may have been saved with a source's own column names, such as TRB for REB.
+        names: dict[str, str] = {}
+        for table in ("player_columns", "team_columns"):
+            vocabs[table] = list(standard_columns(*saved[table]))
+            names |= dict(zip(saved[table], vocabs[table], strict=True))
+        vocabs["spread"] = {names[column]: spread for column, spread in saved["spread"].items()}
         return cls(config=config, **(saved | vocabs))
 
     def columns_of(self, entity: Entity) -> list[str]:
@@ -233,8 +239,13 @@ class TableVocab(li_data.Vocabularies):
         return text.strip()
 
 
-def prepare(splits: Splits, config: TableConfig) -> tuple[TableVocab, dict[str, list[Example]]]:
-    """The vocabulary and the training and validation examples, from the cache if they are in it."""
+def prepare(
+    splits: Splits, config: TableConfig, kept: dict[str, Any] | None = None
+) -> tuple[TableVocab, dict[str, list[Example]]]:
+    """The vocabulary and the training and validation examples, from the cache if they are in it.
+
+    kept: the saved vocabulary of a resumed run, which is used in place of a new one.
+    """
 
     def build() -> dict[str, Any]:
         log.info("preparing %s", splits.source)
@@ -256,11 +267,12 @@ def prepare(splits: Splits, config: TableConfig) -> tuple[TableVocab, dict[str, 
             for s in games
         }
         vocab = TableVocab.build(games["train"], texts["train"], joins, config)
+        vocab = TableVocab.from_json(kept, config) if kept else vocab
         examples = {s: pack(list(map(vocab.encode, games[s], texts[s]))) for s in games}
         return {"vocab": vocab.to_json(), "examples": examples}
 
     settings = "min_count derived_records hide_names spelled_copy cued_alignment copy_numbers"
-    inputs = [splits.fingerprint("train", "valid"), *map(vars(config).get, settings.split())]
+    inputs = [splits.fingerprint("train", "valid"), kept, *map(vars(config).get, settings.split())]
     saved = cached(f"tables-{fingerprint(inputs, ['table_data'])}", build)
     examples = {s: unpack(packed, Example) for s, packed in saved["examples"].items()}
     return TableVocab.from_json(saved["vocab"], config), examples

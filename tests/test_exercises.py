@@ -9,7 +9,7 @@ import sys
 import pytest
 from conftest import ROOT
 
-from d2t.exercise_list import EXERCISES
+from d2t.exercise_list import EDITION, EXERCISES
 from d2t.exercise_marking import mark_all
 from d2t.exercise_source import blank, reference, text_of
 
@@ -81,16 +81,16 @@ MISTAKES = [  # each round has at most one for an exercise
         ("dot-product-attention", " / math.sqrt(query.shape[-1])", "", "nothing is masked"),
         ("reparameterisation", "(self.log_variance / 2)", "self.log_variance", "variance is not 1"),
         ("gaussian-kl", "- log_ratio", "+ log_ratio", "too"),
-        ("bernoulli-kl", "F.logsigmoid", "(lambda x: x.sigmoid().log())", "hundreds"),
+        ("bernoulli-kl", "F.logsigmoid(q_logits)", "q_logits.sigmoid().log()", "hundreds"),
         ("dld", "if i > 1 and", "if False and", "'ab' and 'ba'"),
-        ("record-attention", " & ~itself", "", "nothing is masked"),
+        ("record-attention", "without_self(together)", "together", "nothing is masked"),
         ("fusion-gate", "softmax(dim=-1)", "softmax(dim=0)", "the result"),
         ("entity-init", "masked_mean(records, present)", "records.mean(2)", "some items"),
         ("gated-gat", "nodes, edges))", "nodes, edges | True))", "some items are masked"),
         ("dual-attention", "present.any(dim=-1)", "present.any(dim=-1) | True", "a whole line"),
-        ("bleu", "np.minimum(said, allowed)", "said * (allowed > 0)", "the score"),
-        ("rouge-l", "(r + BETA**2 * p", "(p + BETA**2 * r", "the score"),
-        ("cider", "np.minimum(g_hypothesis, g)", "g_hypothesis", "repeats itself"),
+        ("bleu", "min(said[gram], allowed[gram])", "said[gram] * (allowed[gram] > 0)", "the score"),
+        ("rouge-l", "(recall + BETA**2 * precision", "(precision + BETA**2 * recall", "the score"),
+        ("cider", "min(h[gram], r[gram])", "h[gram]", "repeats itself"),
         ("cs-co", "distinct(ours, teams), ", "ours, ", "stated twice"),
         ("devti-loss", "gaussian_kl(q_y, q_x)", "gaussian_kl(q_x, q_y)", '"k3"'),
         ("pointer-network", ".triu()", "", "nothing is masked"),
@@ -105,12 +105,12 @@ MISTAKES = [  # each round has at most one for an exercise
         ("gated-gat", "return gate", "return gait", "NameError at `return gait"),
         ("additive-attention", ".squeeze(-1)", "", "has shape (2, 4, 5, 1), not (2, 4, 5)"),
         ("pointer-network", "self.start.expand(len(items), -1)", "items[:, 0]", "order"),
-        ("beam-search", "(length < min_length)", "False", "min_length"),
+        ("beam-search", "in rules:", "in rules[1:]:", "minimum length"),
         ("crf", "self.transition.T", "self.transition", "viterbi"),
         ("fusion-gate", "views = torch.stack(", "views = torch.stack((", "SyntaxError"),
         ("dld", "def distance", "def dist", "no attribute 'distance'"),
-        ("bleu", "np.maximum.reduceat(grams.count", "np.add.reduceat(grams.count", "references"),
-        ("rouge-l", "np.maximum.reduceat(shared, ", "np.add.reduceat(shared, ", "references"),
+        ("bleu", "allowed |=", "allowed +=", "references"),
+        ("rouge-l", "max(shared)", "sum(shared)", "references"),
         ("cs-co", "teams = {team.name", "teams = {team.name[:0]", "two names"),
         ("copy-loss", "0] >= self.words", "0] > self.words", "first cell"),
         ("entity-init", "masked_mean(records, present)", UNGUARDED_MEAN, "a whole line"),
@@ -119,8 +119,8 @@ MISTAKES = [  # each round has at most one for an exercise
         ("masked-softmax", "scores.float()", "scores", "bf16"),
         ("additive-attention", ".squeeze(-1)", ".squeeze()", "size 1"),
         ("reparameterisation", "randn_like(self.mean)", "randn_like(self.mean[0])", "no noise"),
-        ("bleu", "2 * abs(corpus.lengths - length[corpus.sample])", "0 * corpus.lengths", "score"),
-        ("cider", "if not defined:", "if corpus.size == 1:", "alike"),
+        ("bleu", "abs(length - len(hypothesis))", "length", "score"),
+        ("cider", "if defined else", "if size > 1 else", "alike"),
     ],
 ]  # fmt: skip
 
@@ -145,6 +145,12 @@ def test_marking_survives_answers_that_hang_exit_or_print(solved):
 def test_a_subset_is_marked_even_if_the_folder_denies_it(tmp_path):
     exercises("make", tmp_path, "--only", "dld,bleu")
     assert list(reasons(tmp_path)) == ["dld", "bleu"]
-    (tmp_path / "exercises.json").write_text('{"exercises": ["dld"]}')
+    (tmp_path / "exercises.json").write_text(json.dumps({"edition": EDITION, "exercises": ["dld"]}))
     shutil.copy(ROOT / "d2t" / "dld.py", tmp_path / "d2t")
     assert reasons(tmp_path) == {"dld": "", "bleu": "not attempted"}
+
+
+@pytest.mark.parametrize("flags", [[], ["--only", "dld"]])
+def test_an_older_handout_is_refused_and_not_given_zero(solved, flags):
+    (solved / "exercises.json").write_text('{"exercises": ["dld"]}')
+    assert exercises("grade", solved, *flags, status=2) == ""

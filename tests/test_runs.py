@@ -1,6 +1,7 @@
 """What a run remembers, what it notices, and what it keeps out of its folder."""
 
 import json
+import shutil
 import sys
 from argparse import Namespace
 from contextlib import nullcontext
@@ -12,7 +13,6 @@ from in_process import script
 
 from d2t import report_labels, training
 from d2t.config import TrainConfig, with_flags
-from d2t.files import UserError
 from d2t.runs import Run
 
 TABLE = "train_table.py --data games.json --preset tiny --width 10 --min-length 1 --max-length 3"
@@ -107,11 +107,21 @@ def test_a_changed_labelling_file_is_noticed_and_a_moved_one_is_accepted(tmp_pat
         run(f"{command} --{name.partition('.')[0]} moved")
 
 
-def test_weights_are_not_resumed_under_another_vocabulary(tmp_path):
-    Run(tmp_path / "run").begin("table", "toy", "utf-8", "f", TrainConfig(), {"words": ["a", "b"]})
-    resumed = Run(tmp_path / "run", resuming=True)
-    with pytest.raises(UserError, match="other words"):
-        resumed.begin("table", "toy", "utf-8", "f", TrainConfig(), {"words": ["b", "a"]})
+@pytest.mark.parametrize(
+    ("command", "name"), [("train_table.py --max-length 3", "words"), (REPORT, "topics")]
+)
+def test_a_run_resumes_with_its_own_vocabulary(tmp_path, command, name):
+    """As if an earlier version had found other words in the data, or other topics."""
+    run(f"{command} --max-steps 1 --out run")
+    vocab = Run(tmp_path / "run").read_json("vocab.json")
+    shutil.copytree(tmp_path / "run", tmp_path / "other")
+    reordered = vocab | {name: vocab[name][::-1]}
+    Run(tmp_path / "other").write_json("vocab.json", reordered)
+    for folder in ("run", "other"):
+        run(f"{command.split()[0]} --max-steps 2 --resume --out {folder}")
+    assert Run(tmp_path / "other").read_json("vocab.json") == reordered
+    ours, theirs = (Run(tmp_path / f).load("last.pt")["position"] for f in ("run", "other"))
+    assert ours["history"][-1]["valid_loss"] != theirs["history"][-1]["valid_loss"]
 
 
 @pytest.mark.parametrize("model", ["--model nearest", "--neighbours 2 --max-steps 1"])

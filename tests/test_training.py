@@ -122,7 +122,8 @@ def test_an_epoch_has_every_example_once_and_little_padding():
 
 def test_packing_loses_nothing():
     examples = build(CONFIG)[1]["train"]
-    torch.testing.assert_close(list(unpack(pack(examples))), list(map(tuple, examples)))
+    again = unpack(pack(examples), type(examples[0]))
+    torch.testing.assert_close(list(map(vars, again)), list(map(vars, examples)))
 
 
 def test_time_spent_suspended_is_not_counted(monkeypatch):
