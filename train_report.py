@@ -23,7 +23,7 @@ def main() -> None:
     from d2t.report_baselines import build_model
     from d2t.report_data import prepare
     from d2t.report_figures import blank_figures
-    from d2t.report_labels import load_bert, load_labeller
+    from d2t.report_labels import bert_fingerprint, load_bert, load_labeller
     from d2t.report_scores import latent_scores, report_scores
     from d2t.report_splits import open_pairs
     from d2t.report_writing import TASK, Writer
@@ -40,7 +40,7 @@ def main() -> None:
     bert = load_bert(config.bert).to(device) if config.bert else None
     if bert and run.has("bert.pt"):
         original = Bert.restore(run.load("bert.pt")).to(device)
-        if original.fingerprint() != bert.fingerprint():
+        if bert_fingerprint(original) != bert_fingerprint(bert):
             raise UserError(f"{config.bert}: changed since {run.folder} was started; restore it")
     labeller = load_labeller(pairs, config, bert, device)
     vocab = None

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from d2t.files import read_text
 from d2t.hardware import choose_device
+from d2t.prose import split_sentences
 from d2t.report_config import LABEL_KINDS, SMALL
-from d2t.report_labels import TYPES, Matcher, load_labeller, own_seeds, sentences_of, train_tagger
+from d2t.report_labels import TYPES, Matcher, load_labeller, own_seeds, train_tagger
 from d2t.report_sentiment import learn, polarity, read_labelled
 from d2t.report_splits import open_pairs
 
@@ -45,7 +46,7 @@ def main(pairs_file: str, headlines_file: str) -> None:
         Matcher(seeds),
     )
     train, valid = (
-        [s for p in pairs[k] for t in p for s in sentences_of(t)] for k in ("train", "valid")
+        [s for p in pairs[k] for t in p for s in split_sentences(t)] for k in ("train", "valid")
     )
     # A name that the list lacks is, in training, either marked as no name or not there at all.
     unseen = [sentence for sentence in train if everything(sentence) == kept(sentence)]

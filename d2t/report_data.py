@@ -18,8 +18,9 @@ from d2t.bert import Bert
 from d2t.cache import cached, fingerprint
 from d2t.devti_data import co_occurrence_graph, commonest_labels
 from d2t.phrases import phrase_counts, word_counts
+from d2t.prose import split_sentences
 from d2t.report_config import ReportConfig
-from d2t.report_labels import Labeller, sentences_of
+from d2t.report_labels import Labeller
 from d2t.report_library import GROUPS, Library, bracketed
 from d2t.report_splits import Pair, Pairs
 from d2t.subwords import Subwords
@@ -94,7 +95,7 @@ def sentence_vectors(bert: Bert | None, text: str) -> Tensor:
     """BERT's token embeddings, averaged over each sentence: small enough to compute just once."""
     if bert is None or not text:
         return torch.zeros(0, 0, device="cpu")
-    ids = [[i for i, _ in bert.wordpiece.encode(sentence)] for sentence in sentences_of(text)]
+    ids = [[i for i, _ in bert.wordpiece.encode(sentence)] for sentence in split_sentences(text)]
     means = [vectors.sum(dim=0) / max(len(vectors), 1) for vectors in bert.embed(ids)]
     return torch.stack(means).half().cpu()
 

@@ -14,9 +14,10 @@ from d2t.batching import collate
 from d2t.devti_model import DeVTI
 from d2t.hardware import device_of
 from d2t.page import pointable, section, table, tag
+from d2t.prose import split_sentences
 from d2t.report_extensions import ReportModel
 from d2t.report_figures import blank_figures
-from d2t.report_labels import Labeller, sentences_of
+from d2t.report_labels import Labeller
 from d2t.report_scores import standing_in
 from d2t.report_sentiment import polarity
 from d2t.report_splits import Pair
@@ -63,7 +64,7 @@ def explain(writer: Writer, model: ReportModel, labeller: Labeller, pair: Pair) 
 
 def marked(text: str, source: str, labeller: Labeller) -> Iterator[Element]:
     """Each sentence, with its sentiment, its entities and what it shares with `source`."""
-    sentences = sentences_of(text)
+    sentences = split_sentences(text)
     for sentence, entities in zip(sentences, labeller.entities(sentences), strict=True):
         feeling = polarity(sentence, labeller.sentiment)
         copied = standing_in(sentence, source, 12 if sentence.isascii() else 4)  # about two words

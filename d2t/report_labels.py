@@ -50,9 +50,6 @@ Labels = dict[str, set[str]]  # for each of LABEL_KINDS, such as {"净利润|Ind
 Seeds = dict[str, int]  # name -> index into TYPES
 
 
-sentences_of = split_sentences
-
-
 def read_seeds(path: Path) -> dict[str, list[str]]:
     """FR2KG's entities.json: a list of names for each type, by its Chinese or English name."""
     text, example = read_text(path), '{"Organization": ["Copper Foods"], "Indicator": ["profit"]}'
