@@ -9,6 +9,7 @@ Our times include tokenising. sacrebleu tokenises typed text and Chinese itself.
 handed our tokens, free of charge, since its own tokeniser needs Java.
 """
 
+import gc
 import logging
 import sys
 import time
@@ -32,6 +33,7 @@ Corpus = tuple[list[str], list[list[str]]]
 
 def cpu_seconds(work: Callable[[], object]) -> float:
     """The least of up to five tries, stopping once three seconds are spent."""
+    gc.freeze()  # or a collection would walk through torch, which only loading the data imported
     times: list[float] = []
     while len(times) < 5 and sum(times) < 3:
         prose.split_typed.cache_clear()

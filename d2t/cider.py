@@ -36,10 +36,10 @@ def document_frequencies(corpus: list[Sample], n: int) -> Counter[NGram]:
     return frequency
 
 
-def tf_idf(tokens: Tokens, n: int, frequency: Counter[NGram], size: int) -> Vector:
-    """A text's vector g, among `size` samples. An n-gram in no reference counts as being in one."""
+def tf_idf(tokens: Tokens, n: int, idf: Vector, rarest: float) -> Vector:
+    """A text's vector g. An n-gram that is not in `idf` has the weight `rarest`."""
     counts = Counter(ngrams(tokens, n))
-    return {gram: count * math.log(size / frequency.get(gram, 1)) for gram, count in counts.items()}
+    return {gram: count * idf.get(gram, rarest) for gram, count in counts.items()}
 
 
 def clipped_cosine(h: Vector, r: Vector) -> float:
@@ -52,13 +52,15 @@ def clipped_cosine(h: Vector, r: Vector) -> float:
 def corpus_cider(corpus: list[Sample]) -> float | None:
     """100 times the score above, or None if every n-gram of the references weighs 0."""
     size, scores, defined = len(corpus), [], False
+    rarest = math.log(size)  # the weight of most n-grams: those in one sample's references, or none
     for n in ORDERS:
         frequency = document_frequencies(corpus, n)
+        idf = {gram: math.log(size / count) for gram, count in frequency.items() if count > 1}
         defined |= any(count < size for count in frequency.values())
         for hypothesis, references in corpus:
-            h, total = tf_idf(hypothesis, n, frequency, size), 0.0
+            h, total = tf_idf(hypothesis, n, idf, rarest), 0.0
             for reference in references:
-                r = tf_idf(reference, n, frequency, size)
+                r = tf_idf(reference, n, idf, rarest)
                 penalty = math.exp(-((len(hypothesis) - len(reference)) ** 2) / (2 * SIGMA**2))
                 total += clipped_cosine(h, r) * penalty
             scores.append(10 * total / len(references))

@@ -69,12 +69,13 @@ def split_at_spaces(text: str) -> Tokens:
 
 def is_tokenized(text: str) -> bool:
     """Whether a text's punctuation stands apart. Corpora have slips, so most of it is enough."""
-    text = text.rstrip()
-    if TYPED_ENDING.search(text[-3:]):  # some detokenisers join only the last full stop
-        return False
-    text += " "
+    text = text.rstrip() + " "
     apart = text.count(" . ") + text.count(" , ")
-    return apart > (text.count(". ") + text.count(", ")) * 2 / 3
+    marks = text.count(". ") + text.count(", ")
+    if apart == marks:
+        return apart > 0
+    # Some detokenisers join only the last full stop to its word.
+    return apart > marks * 2 / 3 and not TYPED_ENDING.search(text[-4:-1])
 
 
 @lru_cache(maxsize=2**16)
@@ -133,6 +134,7 @@ def split_sentences(text: str) -> list[str]:
 # ---- Texts to score ----
 
 LONGEST_PHRASE = 7  # tokens that may be joined into one, as in state - of - the - art
+INNER_APOSTROPHE = re.compile(r"'(?<=\w')(?<! n')")
 SUBWORDS = "the %s hold the subword mark %s, so pieces of words are scored; join them: sed '%s'"
 LOWER_CASE = "only the %s are all lower case, and case counts; restore it, or lower-case both sides"
 BY_CHARACTER = "Chinese is scored by character, which does not compare with the paper's word scores"
@@ -279,7 +281,7 @@ def word_tokenizer(hypotheses: Sequence[str], references: Sequence[str]) -> tupl
 
 def unsplit_words(text: str) -> set[str]:
     """The words of a tokenised text that RotoWire would have split further."""
-    if not re.search(r"-\w", text) and not re.search(r"'(?<=\w')(?<! n')", text):
+    if text.count("-") == text.count(" - ") and not INNER_APOSTROPHE.search(text):
         return set()  # most texts have none, and this is the quick way to tell
     return {word for word in filterfalse(str.isalnum, text.split()) if len(split_word(word)) > 1}
 
