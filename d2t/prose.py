@@ -250,7 +250,8 @@ def word_tokenizer(hypotheses: Sequence[str], references: Sequence[str]) -> tupl
     given = set(filter(is_tokenized, references))
     if len(given) <= len(set(references)) / 10:  # a few stray spaces do not make a tokenised file
         given.clear()
-    whole = set().union(*map(unsplit_words, given))
+    # A word that starts with a hyphen is a slip, and joining its like would take dashes away.
+    whole = {word for text in given for word in unsplit_words(text) if word[0] != "-"}
     names = joins_names(references)
     own = bool(whole) or names
 

@@ -228,13 +228,14 @@ def test_the_authors_output_scores_alike_when_typed():
     assert bleu(typed, typed_references)[3] == pytest.approx(17.96, abs=0.03)
 
 
-def test_e2e_tokenised_as_in_its_challenge_gets_the_published_bleu():
+@pytest.mark.parametrize(("system", "expected"), [("tgen", 65.9272), ("slug", 66.1883)])
+def test_e2e_tokenised_as_in_its_challenge_gets_sacrebleus_score(system, expected):
     split = pytest.importorskip("sacrebleu.tokenizers.tokenizer_13a").Tokenizer13a()
     references = {}
     for row in csv.DictReader(read_lines(real("e2e/testset_w_refs.csv"))):
         references.setdefault(row["mr"], []).append(split(row["ref"].lower()))
-    outputs = [split(text.lower()) for text in read_lines(real("outputs/e2e_test.tgen.txt"))]
-    assert round(bleu(outputs, list(references.values()))[3], 2) == 65.93
+    outputs = [split(text.lower()) for text in read_lines(real(f"outputs/e2e_test.{system}.txt"))]
+    assert round(bleu(outputs, list(references.values()))[3], 4) == expected
 
 
 @pytest.mark.parametrize(
