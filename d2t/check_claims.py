@@ -1,254 +1,723 @@
 """Reading the claims of a game summary: who is said to have done what, and in which game.
 
 Extension: the benchmark's extractor needs training, skips "he", and knows only numbers. This
-reader uses patterns instead (`check_patterns`), so it works on any text at once, and each
-verdict can be traced to a rule. Where a sentence leaves doubt, it says so rather than guess.
+reader uses patterns instead (`check_phrases`), so it works on any text at once, and each verdict
+can be traced to a rule. `Context` settles who is acting and which game is meant, and `Reader`
+turns each key symbol into claims. Nothing here looks at the table's numbers: `check_judges` does.
 
-Nothing here looks at the table's numbers. `check_judges` does.
+Throughout, i is a position in a sentence's outline, and n is a count of its symbols.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-from d2t import check_patterns as patterns
-from d2t.check_mentions import read_sentences
-from d2t.check_outline import Outline, Unit, Who
-from d2t.table_games import Game
+from d2t import check_phrases as ph
+from d2t.check_mentions import Outline, Unit, outlines
+from d2t.table_games import WEEKDAYS, Game
 
-LOW_SCORE, HIGH_SCORE = 55, 250  # a pair of numbers outside these is not taken for a final score
-AHEAD = "_LEAD"  # after a column's name: the claim that a team had more of it
+LOW_SCORE = 55  # fewer points than this are not taken for a team's final score
+# A claim is about another game or an unrecorded part of this one, perhaps this game, or surely so.
+ELSEWHERE, PERHAPS, HERE = range(3)
+
+
+class Who(NamedTuple):
+    """Whom a claim is about."""
+
+    rows: tuple[int, ...] = ()  # indices into game.entities; the teams are 0 and 1
+    name: Unit | None = None  # where the text names them, if it does
+    joint: str = "either"  # how several rows share a claim: "either", "each" or "sum"
+    group: str = ""  # "BENCH", "STARTERS" or "GAME", if not the team
+
+    @property
+    def is_player(self) -> bool:
+        return self.rows[0] > 1 if self.rows else self.name is not None
+
+    @property
+    def opponent(self) -> "Who":
+        return Who(tuple(1 - row for row in self.rows))
+
+
+NOBODY, EITHER_TEAM = Who(), Who((0, 1))
 
 
 class Reading(NamedTuple):
     """One claim, not yet judged."""
 
-    start: int
-    end: int
+    start: int  # whitespace tokens
+    end: int  # excluded
+    kind: str  # which judge it goes to; there is none for what no table can support
     who: Who
-    column: str
     value: float | str
-    this_game: bool  # False if it is about other games, or about a part that no table records
-    name: Unit | None = None  # where the text names `who`, if it does
-    either_team: bool = False  # the text does not settle which team; `who` is the likelier
-    rival: Unit | None = None  # in "28 - 16", the other team's number
-
-
-class Owner(NamedTuple):
-    """Whose a number is: the `who`, `name` and `either_team` of its reading."""
-
-    who: Who = None
-    name: Unit | None = None
-    either_team: bool = False
-
-    def has(self, number: Unit, column: str, this_game: bool) -> Reading:
-        claim = number.start, number.end, self.who, column, number.value, this_game
-        return Reading(*claim, self.name, self.either_team)
-
-
-def named(name: Unit) -> Owner:
-    return Owner(name.who, name)
+    column: str = ""
+    scope: int = HERE
+    others: tuple[int, ...] = ()  # the players that it is compared with
+    rival: Unit | None = None  # the other team's number in "28 - 16", or its name if that is ours
 
 
 @dataclass
-class Reader:
-    """Reads sentence by sentence, remembering whom "he" and "they" stand for."""
+class Memory:
+    """What earlier sentences leave for later ones."""
 
-    units: dict[str, str]  # see `own_units`
-    he: Owner = field(default_factory=Owner)
-    they: Who = None
-    weekday: str | None = None  # the day on which the text says the game was played
-    opening: bool = True  # whether this is the first sentence
-    taken: set[int] = field(default_factory=set)  # offsets of this sentence's numbers already read
+    he: Who = NOBODY
+    they: Who = NOBODY
+    several: tuple[int, ...] = ()  # the players who were last named together
+    told: dict[int, None] = field(default_factory=dict)  # the players named so far, latest last
+    side: tuple[int, ...] = ()  # the team that the text has been describing
+    topic: Who = NOBODY  # whom the last heading names
+    label: str = ""  # the column that it names
+    weekday: str = ""  # the day on which the text says the game was played
+    sentences: int = 0  # that made a claim
 
-    def read(self, line: Outline) -> Iterator[Reading]:
-        self.taken = set()
-        numerical = (self.respectively, self.statistics, self.pairs) if "#" in line.text else ()
-        for kind in (self.weekdays, self.results, *numerical):
-            yield from kind(line)
-        if players := [line.at(offset) for offset in acting_players(line, len(line.text))]:
-            self.he = named(players[0]) if len({p.who for p in players}) == 1 else Owner()
-        self.they, self.opening = self.acting_team(line, line.clause(1)[1]), False
 
-    # ---- Which game, and whose number?
+class Context:
+    """For each symbol of a sentence: its clause, its game, its subject and the team that acts."""
 
-    def this_game(self, line: Outline, offset: int) -> bool:
-        start, end = line.clause(offset)
-        # A clause with no subject of its own goes on with the one before it.
-        while start and not line.find(r"\b(?:P|T|he|they)\b", start, offset):
-            start = line.clause(start - 1)[0]
-        days = {match[0].title() for match in line.find(patterns.DAY, start, end)}
-        other_day = self.weekday is not None and days and self.weekday not in days
-        return not other_day and not self.looks_away(line, start, end)
+    def __init__(self, game: Game, line: Outline, memory: Memory) -> None:
+        self.game, self.memory, self.heading = game, memory, line.heading
+        self.symbols, self.units = line.symbols, line.units
+        self.before, self.after, self.find, self.tag = line.before, line.after, line.find, line.tag
+        self.sides = {self.side(unit.rows).rows for unit in self.units if unit.rows}
+        self.periods = [] if ph.PERIOD_WORDS.isdisjoint(self.symbols) else self.tag(ph.PERIODS)
+        self.cues = self.other_games()
+        self.clause: list[range] = []
+        self.away: list[str] = []  # "SCHEDULE", "OTHER_GAMES", or "" for this game
+        cuts = [0, *(cut.start for cut in self.find(ph.CLAUSE, 2)), len(self.symbols)]
+        kind, had_subject = "", True
+        for start, end in pairwise(cuts):
+            # A clause goes on with the one before it, if either has no subject of its own.
+            has_subject = not ph.SUBJECTS.isdisjoint(self.symbols[start:end])
+            if kind != "SCHEDULE":
+                own = [kind for cue, kind in self.cues if start <= cue.start < end]
+                kind = max(own, default="" if has_subject and had_subject else kind)
+            self.clause += [range(start, end)] * (end - start)
+            self.away += [kind] * (end - start)
+            had_subject = has_subject
+        self.subjects: list[Who] = []
+        self.teams: list[Who] = []
+        self.players: list[int] = []  # where a named player becomes the subject
+        self.follow_subjects()
 
-    def looks_away(self, line: Outline, start: int, end: int) -> bool:
-        """Whether these words look back or ahead to other games."""
-        cues = patterns.SURELY_ELSEWHERE if self.opening else patterns.ELSEWHERE
-        return bool(line.find(cues, start, end))
+    def other_games(self) -> list[tuple[range, str]]:
+        """The words that look ahead or back. Any day but the game's own is one of them."""
+        memory = self.memory
+        opening = memory.sentences < 2 and self.find(ph.BEAT if memory.sentences else ph.RESULT)
+        cues = self.tag(ph.SURELY_ELSEWHERE if opening else ph.ELSEWHERE)
+        if "DAY" in self.symbols:
+            real = WEEKDAYS[self.game.day.weekday()].lower() if self.game.day else ""
+            days = [(day, self.units[day.start].words) for day in self.find("DAY")]
+            tells = memory.sentences < 2 or self.find(ph.RESULT)
+            if (
+                not memory.weekday
+                and tells
+                and all(cue.start > days[0][0].start for cue, _ in cues)
+            ):
+                memory.weekday = real if real in dict(days).values() else days[0][1]
+            cues += [
+                (day, "OTHER_GAMES") for day, name in days if name not in (real, memory.weekday)
+            ]
+        return cues
 
-    def acting_team(self, line: Outline, offset: int) -> Who:
-        """The team that is acting at `offset`: the latest that is not an object, or "they"."""
-        team = self.they
-        for match in line.find(r"\bT\b((?: ,)? who)?", 0, offset):
-            row = line.at(match.start()).who
-            if match[1] or not line.preceded_by(patterns.TEAM_ASIDE, match.start()):
-                team = row
-            elif isinstance(row, int):
-                team = 1 - row
-        return team
+    def side(self, rows: tuple[int, ...]) -> Who:
+        """The team of these players, if they have one."""
+        sides = {int(not self.game.entities[row].home) for row in rows}
+        return Who(tuple(sides)) if len(sides) == 1 else EITHER_TEAM if sides else NOBODY
 
-    def owner(self, line: Outline, match: re.Match[str], offset: int) -> Owner:
-        """Whose statistic is at `offset`."""
-        if giver := re.compile(patterns.GIVER).match(line.text, match.end()):
-            return named(line.at(giver.start(1)))
+    def named(self, i: int) -> Who:
+        return Who(self.units[i].rows, self.units[i])
 
-        # The latest subject before the number. In "P led the T with 20 points", T is none.
-        players = acting_players(line, offset)
-        he = [m.start() for m in line.find(r"\b(?:he|his)\b", 0, offset)]
-        person = max(players + he, default=-1)
-        since = line.clause(person)[1] if person >= 0 else 0
-        if line.find(rf"(?<!off the )\b(?:{patterns.GROUPS})\b", since, offset):
-            return Owner()
-        teams = line.find(r"\b(?:T|they|team(?! - ))\b", since, offset)
-        if teams and (person < 0 or line.preceded_by(patterns.NEW_SUBJECT, teams[-1].start())):
-            team = self.acting_team(line, offset)
-            if line.preceded_by(patterns.CONCEDED, offset) and isinstance(team, int):
-                return Owner(1 - team, either_team=True)
-            sure = teams[-1][0] == "T" and teams[-1].start() >= line.clause(offset)[0]
-            return Owner(team, either_team=not sure)
+    def players_in(self, start: int = 0, end: int | None = None) -> tuple[int, ...]:
+        return tuple(unit.rows[0] for unit in self.units[start:end] if unit.rows[:1] > (1,))
 
-        if not players:
-            return self.he if he else Owner()
-        if len(players) > 1 and line.text.startswith("he ", person):
-            return Owner()  # "P scored, but P fouled, and he ..."
-        joint = line.preceded_by(r"P (?:, )?and $", players[-1])
-        if joint and not line.find(r"\b(?:each|apiece|a piece|both|all)\b"):
-            return Owner()  # "P and P had 40 points" may be between them
-        return named(line.at(players[-1]))
+    def follow_subjects(self) -> None:
+        """A number's owner is usually the subject, but not in "T held T to 38 percent"."""
+        symbols, memory = self.symbols, self.memory
+        he, team, subject, held = memory.he, memory.they, NOBODY, -1
+        if memory.topic.rows and "P" not in symbols and self.after(0, ph.FRAGMENT):
+            subject, team = memory.topic, self.side(memory.topic.rows)
+        owner = subject
+        for i, symbol in enumerate(symbols):
+            new = None
+            if symbol == "P":
+                new = self.player_at(i, i == held)
+                self.players += [i] if new else []
+                he = new or (he if self.players else Who(self.units[i].rows))
+            elif symbol == "T" and i == held:
+                owner = self.named(i)
+            elif symbol == "T":
+                new, team = self.team_at(i, subject, team)
+            elif symbol == "he" or (symbol == "his" and (i == 1 or "P" not in symbols)):
+                new = he
+            elif symbol in ph.HELD and not subject.is_player and not self.before(i, ph.WAS):
+                owner, held = team.opponent, i + 1 + (symbols[i + 1] == "the")
+            elif symbol in ph.STAND_INS and self.before(i, ph.STAND_INS[symbol]):
+                new = self.stand_in(i, he, team)
+            elif owner is not subject and (symbol == "committing" or i == self.clause[i].start):
+                owner = subject
+            if new is not None:
+                subject = owner = new
+                team = self.side(new.rows) if new.is_player and not team.name else team
+            self.subjects.append(owner)
+            self.teams.append(team)
+        # What comes before the first subject is his too: "With 24 points, P led the way".
+        first = next((i for i, who in enumerate(self.subjects) if who is not NOBODY), 0)
+        self.subjects[:first] = [self.subjects[first]] * first
+        self.teams[:first] = [self.teams[first]] * first
 
-    # ---- The kinds of claim
+    def player_at(self, i: int, held: bool) -> Who | None:
+        """The subject from this name on; None if the player is only referred to."""
+        if (n := self.before(i, ph.PLAYERS_AND, 12)) and not self.before(i - n, ph.ENDS_A_CLAUSE):
+            rows = self.players_in(i - n, i + 1)
+            return (
+                Who(rows, None, "sum") if len(rows) > self.symbols[i - n : i].count("P") else Who()
+            )
+        if self.before(i, ph.MATCHED, 1) or self.after(i, ph.PLAYER_ABSENT):
+            return None
+        second = self.players and self.players[-1] in self.clause[i]  # "P outplayed P"
+        second = second and not self.before(i, "by|from|[,:]|and") and not self.after(i, ph.VERB)
+        aside = not held and (second or self.before(i, ph.PLAYER_ASIDE))
+        return None if aside and not self.after(i, ph.PLAYER_ACTS) else self.named(i)
 
-    def statistics(self, line: Outline) -> Iterator[Reading]:
-        """Such as "24 points", "7 - of - 9 from the field" and "( 46 - 12 )"."""
-        own = [(rf"(#) {noun}\b", (column,)) for noun, column in self.units.items()]
-        for pattern, columns in own + patterns.STATISTICS:
-            for match in line.find(pattern):
-                offsets = [match.start(group + 1) for group in range(len(columns))]
-                first, whole, period = offsets[0], True, None
-                if self.taken.intersection(offsets) or line.preceded_by("# - $", first):
-                    continue
-                self.taken.update(offsets)
-                if columns != patterns.RECORD:
-                    owner = self.owner(line, match, first)
-                    whole, period = self.extent(line, match, first, owner.who, columns[0])
-                elif line.preceded_by(r"T \( $", first):
-                    owner = named(line.at(first - len("T ( ")))
+    def team_at(self, i: int, subject: Who, team: Who) -> tuple[Who | None, Who]:
+        """The subject from this name on, if it changes, and the team that acts."""
+        named = self.named(i)
+        if subject.is_player and self.after(i - 1, ph.TAG):
+            return None, team
+        if self.after(i, ph.TEAM_ACTS):
+            return named, named
+        if self.after(i, "'s? [a-z]+"):  # "the T's new guard" is someone else
+            return (None, team) if subject.is_player else (Who(), named)
+        if self.before(i, ph.NEW_SUBJECT, 3):
+            return named, named
+        if subject.is_player:
+            return None, named.opponent if self.before(i, ph.FACING) else named
+        if self.before(i, ph.TEAM_OBJECT):
+            return (None, team) if team.name else (named.opponent, named.opponent)
+        return named, named
+
+    def stand_in(self, i: int, he: Who, team: Who) -> Who:
+        """The subject that "they", "the bench", "the duo" or "the rookie" stands for."""
+        symbol, several = self.symbols[i], self.players_in(0, i) or self.memory.several
+        if symbol in ph.SEVERAL or self.after(i - 1, "they (?:combined|each)"):
+            return Who(several, None, "sum") if len(several) > 1 else Who()
+        if symbol in ("former", "latter") and len(several) > 1:
+            return Who((several[-1 if symbol == "latter" else -2],))
+        if self.after(i - 2, ph.BOTH_TEAMS):
+            return Who((0, 1), joint="each")
+        if symbol in ("they", "team", "BENCH", "STARTERS"):
+            return Who(team.rows, group=symbol if symbol.isupper() else "")
+        return he if symbol in ph.HE else Who(ph.SIDES.get(symbol, ()))
+
+    def player(self, i: int) -> Who:
+        """The player of whom the words at i are said: the subject, or one about to be named."""
+        who = self.subjects[i]
+        if n := self.after(i, ph.NAMED_NEXT if who.is_player else ph.NAMED_LATER):
+            who = self.subjects[i + n + self.after(i + n, ph.AND_PLAYER)]
+        return who if who.is_player else NOBODY
+
+    def beside(self, i: int, found: list[tuple[range, Any]]) -> list[tuple[range, Any]]:
+        """Those of these phrases that are in the same statement as the words at i."""
+        near = [(words, meaning) for words, meaning in found if words.start in self.clause[i]]
+        gaps = [sorted((i, words.start)) for words, _ in near]
+        apart = [self.find(ph.NEW_STATEMENT, start + 1, end) for start, end in gaps]
+        return [phrase for phrase, far in zip(near, apart, strict=True) if not far]
+
+    def period(self, i: int) -> str | None:
+        """The period that the words at i are about: see `check_phrases.PERIODS`."""
+        if not self.periods:
+            return None
+        near = self.beside(i, self.periods)
+        following = [period for words, period in near if 0 < words.start - i < 7]
+        periods = set(following[:1] or (period for _, period in near))
+        if periods == {"SAME"} or (not periods and self.after(0, ph.PERIOD_LABEL)):
+            periods = {self.periods[0][1].replace("SAME", "")}
+        periods -= {"SAME"}
+        return "" if len(periods) > 1 else periods.pop() if periods else None
+
+    def compared(self, i: int) -> tuple[str, int]:
+        """The column in which the words at i compare the teams, and how surely."""
+        clause, period, label = self.clause[i], self.period(i), self.memory.label
+        contests = self.tag(ph.CONTESTS)
+        if not self.find(ph.THAT_BATTLE, clause.start, clause.stop):
+            contests = self.beside(i, contests)
+        if contests:
+            column = min(contests, key=lambda contest: abs(contest[0].start - i))[1]
+            return column if period is None else "", HERE
+        if period is None and label:
+            return label, PERHAPS if label.startswith("PTS") else HERE
+        # A lead in the third quarter is a running score, which the table holds only at the breaks.
+        running = self.find(ph.RUNNING, max(clause.start, i - 8), min(clause.stop, i + 6))
+        scope = PERHAPS if running and not (period or "").startswith("@") else HERE
+        return "PTS" if period is None else period.lstrip("@"), scope
+
+
+class Reader(Context):
+    """The claims of one sentence. Each method reads from a key symbol at position i."""
+
+    def read(self) -> list[Reading]:
+        self.found: list[Reading] = []
+        self.numbers: dict[int, Reading] = {}  # the statistic at each position
+        self.taken: set[int] = set()  # the positions that are part of a claim
+        keys = [(i, symbol) for i, symbol in enumerate(self.symbols) if symbol in KEYS]
+        for i, symbol in keys:
+            if symbol in ("#", "NTH", "MONTH") and i not in self.taken:
+                self.number(i)
+        for i, symbol in keys:
+            if symbol in ph.WORDINGS:
+                self.wording(i)
+            if (method := KEYS[symbol]) and not self.away[i] and i not in self.taken:
+                method(self, i)
+        for i, symbol in keys:
+            if i not in self.taken:
+                self.leftover(i, symbol)
+        for cue, kind in self.cues:  # a clause about other games is a claim, even with no number
+            clause = self.clause[cue.start]
+            if self.taken.isdisjoint(clause) and not self.has("SCHEDULE"):
+                self.add(cue.start, clause[-1], kind)
+        self.remember()
+        return self.found
+
+    def add(self, i: int, last: int, kind: str, who: Who = NOBODY, **rest: Any) -> Reading:
+        """Note a claim that spans these symbols. Its value is their words, unless one is given."""
+        if "value" not in rest:
+            words = " ".join([unit.words for unit in self.units[i : last + 1]])
+            rest["value"] = self.units[i].number if self.symbols[i : last + 1] == ["#"] else words
+        self.found.append(Reading(self.units[i].start, self.units[last].end, kind, who, **rest))
+        self.taken.update(range(i, last + 1))
+        return self.found[-1]
+
+    def has(self, kind: str) -> bool:
+        return any(kind in (reading.kind, reading.column) for reading in self.found)
+
+    def scope(self, i: int, doubt: object = False) -> int:
+        return ELSEWHERE if self.away[i] else PERHAPS if doubt else HERE
+
+    def remember(self) -> None:
+        memory, actors, named = (
+            self.memory,
+            [self.subjects[i] for i in self.players],
+            self.players_in(),
+        )
+        rows = tuple(dict.fromkeys(row for who in actors for row in who.rows))
+        if actors or (named and "he" not in self.symbols):
+            memory.he = Who(rows or named[:1] if all(who.rows for who in actors) else ())
+            memory.several = next((who.rows for who in actors[::-1] if who.joint == "sum"), rows)
+        for row in named:
+            memory.told[row] = memory.told.pop(row, None)
+        side = next(iter(self.sides)) if len(self.sides) == 1 else ()
+        if self.sides:  # after "T beat T", "they" are the subject; after both teams, either
+            results = [reading.who.rows for reading in self.found if reading.kind == "RESULT"]
+            memory.they = Who(side or next(iter(results), EITHER_TEAM.rows))
+        if self.sides and not self.has("CONTEXT"):
+            memory.side = () if self.cues or memory.sentences < 2 else side
+        if self.heading or self.after(0, ph.NAME_ALONE) == len(self.symbols) - 1:
+            memory.topic = self.subjects[-1] if side else NOBODY
+            columns = self.periods + self.tag(ph.CONTESTS) if len(self.symbols) < 6 else []
+            memory.label = columns[0][1].lstrip("@") if columns else ""
+        else:
+            memory.sentences += bool(self.found)
+
+    # ---- Numbers
+
+    def number(self, i: int) -> None:
+        symbols, counted = self.symbols, self.symbols[i + 1] in ph.COLUMNS
+        for pattern, kind in () if counted else ph.CALENDAR.items():
+            if n := self.after(i - 1, pattern):
+                first, last = i - (symbols[i - 1] in ("WIN", "LOSS")), i + n - 1
+                if kind == "DATE":
+                    day = f"{self.units[i].words[:3].title()} {self.units[i + 1].number:.0f}"
+                    self.add(i, last, kind, value=day, scope=self.scope(i))
                 else:
-                    owner = Owner(self.acting_team(line, first), either_team=True)
-                for offset, column in zip(offsets, columns, strict=True):
-                    yield owner.has(line.at(offset), period or column, whole)
+                    self.add(first, last, kind)
+                return
+        if symbols[i] != "#":
+            return
+        if counted:
+            self.margin(i) or self.count(i)
+        elif self.after(i, "/ # / #"):  # a player's line, such as 24/4/8; some put assists second
+            for place, column in enumerate(("PTS", "REB", "AST")):
+                self.statistic(i + 2 * place, i + 4, column, PERHAPS if place else HERE)
+        elif n := self.after(i, ph.TWO_PERCENTAGES):
+            kinds = [kind for kind in symbols[i : i + n + 1] if kind in ph.SHOTS] or ["FG"]
+            self.statistic(i, i + n, f"{kinds[0]}_PCT")
+            self.statistic(symbols.index("#", i + 1), i + n, f"{kinds[-1]}_PCT")
+        elif symbols[i + 1] == "%":
+            self.percentage(i)
+        else:
+            self.record(i) or self.shots(i) or self.pair(i) or self.margin(i) or self.count(i)
 
-    def extent(
-        self, line: Outline, match: re.Match[str], offset: int, who: Who, column: str
-    ) -> tuple[bool, str | None]:
-        """Whether the table can hold this number, and the period's column if it is a period's."""
-        count = column in patterns.COUNTS.values() and len(match.groups()) == 1
-        qualified = count and re.compile(patterns.PART_AFTER).match(line.text, match.end())
-        if qualified or line.preceded_by(patterns.PART_BEFORE, offset):
-            return False, None
-        whole, period = self.this_game(line, offset), line.period(offset)
-        # "12 of his 30 points came in the first half" still says that he had 30.
-        if line.preceded_by(r"of (?:his|their|its) (?:\S+ - \S+ )?$", offset):
-            return whole, None
-        if who in (0, 1) and column == "PTS":
-            if period is None:  # so few points are a part of the game that we failed to spot
-                return whole and line.at(offset).value >= LOW_SCORE, None
-            return whole and bool(period) and "# points" in match[0], period
-        return whole and period is None, None
+    def statistic(
+        self, i: int, end: int, column: str, scope: int = HERE, who: Who = NOBODY
+    ) -> bool:
+        """The number at i, whose phrase ends at `end`, is someone's value in this column."""
+        subject, period = self.subjects[i], None if self.before(i, ph.OF_HIS) else self.period(i)
+        if who is NOBODY:
+            n = self.after(end, ph.GIVER if subject.is_player else ph.GIVER_OR_TEAM)
+            who = self.named(end + n) if n else subject
+        together = self.find(ph.COMBINED, self.clause[i].start, i + 6)
+        if who.joint == "sum" and not together and self.find(ph.EACH, i - 6, end + 4):
+            who = who._replace(joint="each")
+        elif (who.joint == "sum") != bool(together) and not who.group:
+            scope = min(scope, PERHAPS)  # "P and P had 40 points" may be between them, or each
+        if who.is_player or who.group or column != "PTS":
+            part = self.memory.label.startswith("PTS") and not self.find(ph.WHOLE_GAME)
+            scope = min(scope, ELSEWHERE if period is not None else PERHAPS if part else HERE)
+        elif self.find(ph.BENCH_POINTS, i, end + 5):
+            who = Who(who.rows, group="BENCH")
+        elif period is not None and not (period == "PTS_OT" and self.units[i].number >= LOW_SCORE):
+            column = period.lstrip("@")
+        elif self.units[i].number < LOW_SCORE and self.symbols[i - 1] != "T":
+            scope = min(scope, PERHAPS)
+        if any(r.scope == PERHAPS and r.column == "PTS" and r.who == who for r in self.found):
+            scope = min(scope, PERHAPS)  # the rest of a list is in the same doubt as its points
+        if not column or self.before(i, ph.PART_BEFORE, 3) or self.after(end, ph.PART_AFTER):
+            scope = ELSEWHERE
+        self.numbers[i] = self.add(
+            i, i, "NUMBER", who, column=column, scope=min(scope, self.scope(i))
+        )
+        return True
 
-    def respectively(self, line: Outline) -> Iterator[Reading]:
-        """In "P and P had 15 and 12 points", the names pair off with the numbers."""
-        for noun, column in patterns.COUNTS.items() if "P and P" in line.text else ():
-            two = rf"\b(P) and (P)\b[^P#]*(#) (?:(?:{noun}) )?and (#) (?:{noun})\b"
-            for match in line.find(two):
-                for name, offset in ((1, match.start(3)), (2, match.start(4))):
-                    self.taken.add(offset)
-                    whole = self.this_game(line, offset) and line.period(offset) is None
-                    yield named(line.at(match.start(name))).has(line.at(offset), column, whole)
+    def echo(self, i: int, columns: str) -> str:
+        """A bare number means what the last subject's did: "T had 42 rebounds to T's 38"."""
+        who = self.subjects[i]
+        said = [r for r in self.numbers.values() if r.who.is_player == who.is_player]
+        said = [reading for reading in said if re.fullmatch(columns, reading.column)]
+        others = [reading.column for reading in said if reading.who.rows != who.rows]
+        return others[min(len(said) - len(others), len(others) - 1)] if others else ""
 
-    def pairs(self, line: Outline) -> Iterator[Reading]:
+    def shot(self, i: int, last: int) -> tuple[str, int, int]:
+        """The kind of shot of the numbers from i to `last`, its phrase's end, and how surely."""
+        end = last + self.after(last, ph.KIND_OF_SHOT)
+        if self.symbols[end] in ph.SHOTS and not self.after(end, "(?:% )?:"):
+            return self.symbols[end], end, HERE
+        if n := self.before(i, ph.SHOT_LABEL, 16):
+            return self.symbols[i - n], last, HERE
+        previous = self.numbers.get(max(self.numbers, default=0))
+        if self.symbols[i - 1] == "(" and previous and previous.column.endswith("A"):
+            return previous.column[:-1], end, HERE  # "7 - 9 from the line ( 78 % )"
+        if echoed := end == last and self.echo(i, r"F\w+M" if last > i + 1 else r"\w+_PCT"):
+            return re.sub("M$|_PCT", "", echoed), end, HERE
+        # "Shooting" is from the field, unless other shots have just been brought up.
+        doubt = self.find("FG3|FT", max(self.numbers, default=-4) + 4 if end > last else 0, i)
+        return "FG", end, PERHAPS if doubt else HERE
+
+    def percentage(self, i: int) -> None:
+        kind, end, scope = self.shot(i, i + 1)
+        either = self.after(i, "% to # %") or self.before(i, "# % to")
+        if end > i + 1 or self.find(ph.SHOOTING, 0, i):
+            self.statistic(i, end, f"{kind}_PCT", scope, EITHER_TEAM if either else NOBODY)
+
+    def shots(self, i: int) -> bool:
+        """Such as "7 - 9 FG" and "went 7 for 9"."""
+        last, player = i + self.after(i, ph.OUT_OF), self.subjects[i].is_player
+        if last == i or (not player and self.units[i].number > self.units[last].number):
+            return False
+        kind, end, scope = self.shot(i, last)
+        said = end > last or self.before(i, ph.SHOT_LABEL, 16)
+        bare = self.symbols[i + 1] != "-" and self.after(last, ph.BARE_END)
+        if not (said or bare or self.before(i, ph.SHOOTING + "|[(,]" * player, 1)):
+            return False
+        self.statistic(i, end, f"{kind}M", scope if said or player else PERHAPS)
+        made = self.numbers[i]
+        self.numbers[last] = self.add(
+            last, last, "NUMBER", made.who, column=f"{kind}A", scope=made.scope
+        )
+        return True
+
+    def record(self, i: int) -> bool:
+        """Such as "T ( 46 - 12 )" and "improved to 46 - 12"."""
+        if not self.after(i, ph.RECORD) or max(self.units[i].number, self.units[i + 2].number) > 82:
+            return False
+        labelled = self.before(i, r"T \(")
+        if not (labelled or self.before(i, ph.RECORD_BEFORE) or self.after(i + 2, ph.RECORD_AFTER)):
+            return False
+        n = self.before(i, ph.RECORD_OWNER)
+        who = (
+            self.named(i - n)
+            if n
+            else self.named(i + 3)
+            if self.after(i + 2, "T")
+            else self.teams[i]
+        )
+        doubt = not labelled and (self.away[i] or self.find("home|road", i - 6, i + 7))
+        for place, column in ((i, "WINS"), (i + 2, "LOSSES")):
+            self.add(place, place, "NUMBER", who, column=column, scope=PERHAPS if doubt else HERE)
+        return True
+
+    def pair(self, i: int) -> bool:
         """Such as "104 - 98": one number for each team."""
-        for match in line.find(r"(?<!# - )(#) (?:-|to|- to -) (#)(?! - #)"):
-            offset = match.start()
-            low, high = sorted((line.at(match.start(g)) for g in (1, 2)), key=lambda u: u.value)
-            if self.taken & {offset, match.start(2)} or not 3 <= high.value <= HIGH_SCORE:
+        if not self.after(i, "(?:-|to) #(?! - #)") or self.before(i, "# -"):
+            return False
+        column, scope = self.compared(i)
+        large = min(self.units[i].number, self.units[i + 2].number) >= LOW_SCORE
+        result = self.before(i, ph.SCORE_BEFORE, 14) and not self.after(i + 2, ph.IN_A_PART)
+        if (result or self.after(i + 2, ph.SCORE_AFTER)) and (large or column == "PTS"):
+            column, scope = "PTS", HERE
+        elif column == "PTS" or (large and re.fullmatch(r"PTS_(OT|QTR\d)", column)):
+            first = self.heading or not self.memory.sentences
+            column, scope = "PTS", scope if large and first else PERHAPS
+        scope = min(scope, self.scope(i)) if column else ELSEWHERE
+        if self.symbols[i - 1] == self.symbols[i + 3] == "T":  # "T 104 - 98 T"
+            self.add(i, i, "NUMBER", self.named(i - 1), column=column, scope=scope)
+            self.add(i + 2, i + 2, "NUMBER", self.named(i + 3), column=column, scope=scope)
+            return True
+        if scope == HERE and self.before(i, ": T"):  # "Rebounds: T 42 - 38"
+            value = "ahead" if self.units[i].number > self.units[i + 2].number else "behind"
+            self.add(i - 1, i - 1, "LEAD", self.named(i - 1), value=value, column=column)
+        self.add(i, i, "NUMBER", EITHER_TEAM, column=column, scope=scope, rival=self.units[i + 2])
+        self.taken.add(i + 2)
+        return True
+
+    def margin(self, i: int) -> bool:
+        """Such as "a 14-point win" and "led by 13 after three quarters"."""
+        n = self.after(i, ph.MARGIN_AFTER)
+        if not n and not (
+            self.before(i, ph.MARGIN_BEFORE, 3) and self.after(i, f"PTS|{ph.BARE_END}")
+        ):
+            return False
+        column, scope = self.compared(i)
+        if n and self.after(i + n - 1, ph.FINAL_NOUN):
+            column, scope = "PTS", HERE
+        elif not column or (column == "PTS" and not self.find(ph.RESULT, self.clause[i].start, i)):
+            scope = ELSEWHERE
+        return bool(self.add(i, i, "MARGIN", column=column, scope=min(scope, self.scope(i))))
+
+    def count(self, i: int) -> bool:
+        """Such as "24 points", "finished with 35" and "six players in double figures"."""
+        if n := self.after(i, ph.IN_DOUBLE_FIGURES):
+            teams = [self.named(name.start) for name in self.find("T", i, i + n + 4)]
+            who = Who((teams or [self.teams[i]])[0].rows or (0, 1), group=self.group(i, i + 4))
+            doubt = self.periods or self.find(ph.NOT_ALL, i - 3, i + n)
+            return self.statistic(i, i, "DOUBLE_FIGURES", self.scope(i, doubt), who)
+        rows = self.subjects[i].rows if self.subjects[i].joint == "sum" else ()
+        n = self.after(i, ph.MORE_NUMBERS) if rows and not self.find(ph.COMBINED, 0, i) else 0
+        column, end = self.noun(i, i + n)
+        places = [j for j in range(i, i + n + 1) if self.symbols[j] == "#"]
+        if column and len(places) == len(rows):  # "P and P had 15 and 12 points"
+            pairs = zip(places, rows, strict=True)
+            return all(self.statistic(j, end, column, who=Who((row,))) for j, row in pairs)
+        scope = self.scope(i, self.after(end, "(?:, )?respectively"))
+        return bool(column) and self.statistic(i, end, column, scope)
+
+    def noun(self, i: int, last: int) -> tuple[str, int]:
+        """The column that a count is in, or "", and where its phrase ends."""
+        end, player = last + self.after(last, ph.NOUN), self.subjects[i].is_player
+        if end > last:
+            return self.column(
+                end, self.after(end, "attempts|tries") or self.before(i, ph.TRIED)
+            ), end
+        if self.after(last, "shots|(?:shot )?attempts") and self.before(i, ph.TRIED):
+            return "FGA", last + 1
+        verbs = [column for verb, column in ph.VERBS.items() if self.before(i, verb)]
+        if not self.after(last, ph.BARE_END + "|shots?|times" * len(verbs)):
+            return "", last
+        if n := self.before(i, ph.LABEL, 30):  # "Rebounds: T 42, T 38"
+            return self.column(i - n, False), last
+        if verbs:
+            return verbs[0], last
+        if not player and self.before(i, ph.TEAM_ENTRY, 3):  # "Final: T 111, T 113"
+            column = self.echo(i, ph.ECHOED) or self.compared(i)[0]
+            return "PTS" if self.periods else column, last
+        if player and self.before(i, r"(?<!and )# and") and i - 2 in self.numbers:  # "16 and 10"
+            return "REB" * (
+                self.numbers[i - 2].column == "PTS" and not self.find("respectively")
+            ), last
+        return (self.echo(i, ph.ECHOED) or "PTS" * player) * bool(self.before(i, ph.HAD)), last
+
+    def column(self, i: int, tried: object) -> str:
+        """The column that the noun at i names."""
+        if self.symbols[i] in ph.SHOTS:
+            return self.symbols[i] + (
+                "_PCT" if self.symbols[i + 1] == "%" else "A" if tried else "M"
+            )
+        return self.units[i].words if self.symbols[i] == "OWN" else self.symbols[i]
+
+    # ---- Claims in words
+
+    def hedged(self, i: int) -> bool:
+        return bool(self.find(ph.HEDGE, max(self.clause[i].start, i - 9), i))
+
+    def group(self, start: int, end: int) -> str:
+        return next((s for s in self.symbols[start:end] if s in ("STARTERS", "BENCH")), "")
+
+    def wording(self, i: int) -> None:
+        """The phrases that always make the same claim: see `check_phrases.Wording`."""
+        for before, after, whose, kind, value, column in ph.WORDINGS[self.symbols[i]]:
+            left, right = self.before(i, before, 3) if before else 0, self.after(i, after or r"\S+")
+            if (before and not left) or not right or (column and self.period(i) is not None):
                 continue
-            # The words that belong to this pair, and not to another in the same clause.
-            start, end = line.clause(offset)
-            start = max([start, *(m.end() for m in line.find(r"# - #|\band\b", start, offset))])
-            end = min([end, *(m.start() for m in line.find(r"# - #|\band\b", match.end(), end))])
-            if column := self.compared(line, offset, start, end, low.value >= LOW_SCORE):
-                whole, ahead = self.this_game(line, offset), None
-                # "Out-scored the T" is a claim of its own, apart from the two numbers.
-                for verb in line.find(rf"({patterns.OUTDID}) (?:the )?T", start, end)[:1]:
-                    ahead = self.acting_team(line, offset)
-                    yield Reading(*line.span(verb), ahead, column + AHEAD, "ahead", whole)
-                owner = Owner(ahead, either_team=True)
-                yield owner.has(high, column, whole)._replace(rival=low)
+            who = self.player(i) if whose == "player" else self.subjects[i]
+            if whose != "player":
+                team = self.side(who.rows) if who.is_player else self.teams[i]
+                who = Who(self.units[i].rows if whose == "named" else team.rows)
+            known = who.rows and (who.is_player or len(who.rows) == 1)
+            if known and (kind == "RESULT" or not (self.away[i] or self.hedged(i - left))):
+                who = who._replace(joint="each") if who.joint == "sum" else who
+                self.add(i - left, i - (whose == "named"), kind, who, value=value, column=column)
+            return
 
-    def compared(self, line: Outline, offset: int, start: int, end: int, large: bool) -> str:
-        """The column that a pair compares: the final score, a period's, rebounds; "" for none."""
-        contests = (c for pattern, c in patterns.CONTESTS.items() if line.find(pattern, start, end))
-        contest, period = next(contests, None), line.period(offset)
-        if line.find(patterns.FINAL):
-            first_of_all = self.opening and not line.find(r"# - # (?!\))", 0, offset)
-            plain = period is None and (first_of_all or contest is None)
-            if large + first_of_all + plain >= 2:
-                return "PTS"
-        if contest is not None:
-            return contest if period is None else ""
-        # A lead after the third quarter is a running total, which has no column.
-        running = line.find(patterns.RUNNING_SCORE, start, end)
-        return period if period and (period in ("PTS_HALF1", "PTS_QTR1") or not running) else ""
+    def team_name(self, i: int) -> None:
+        """A team that is beaten, or that a player is said to play for."""
+        for pattern, result in ph.RESULTS.items():
+            verb = i - self.before(i, pattern, 9)
+            if verb < i and not self.hedged(verb) and not self.after(i, ph.NOT_THE_RESULT):
+                self.versus(verb, verb + self.after(verb, "off|out|down"), i, "RESULT", result)
+        who, last = NOBODY, i
+        if n := self.after(i, ph.TEAM_THEN_PLAYER):
+            who, last = self.named(i + n), i + self.after(i, ph.APPOSITION)
+        elif self.after(i - 1, ph.TAG) or self.before(i, ph.PLAYER_THEN_TEAM):
+            who = NOBODY if self.after(i, ph.NOT_HIS) else self.subjects[i]
+        elif self.before(i, "other|only|lone", 1):
+            who = self.player(i)
+        if who.rows and who.is_player and len(self.units[i].rows) == 1:
+            self.add(
+                i, last, "TEAM", Who(who.rows), value=self.game.teams[self.units[i].rows[0]].name
+            )
 
-    def results(self, line: Outline) -> Iterator[Reading]:
-        """Such as "The T defeated the T"."""
-        for pattern, result in patterns.RESULTS.items():
-            for match in line.find(pattern):
-                verb, end = match.start(1), line.clause(match.end())[1]
-                lesser = line.find(patterns.NOT_THE_RESULT, match.start(), end)
-                if not lesser and line.period(verb) is None:
-                    who, whole = line.at(match.start()).who, self.this_game(line, verb)
-                    yield Reading(*line.span(match), who, "RESULT", result, whole)
-                    return
+    def player_name(self, i: int) -> None:
+        """A player who is listed under a team, or who "chipped in" amid the other side."""
+        rows, side, topic = self.units[i].rows, self.memory.side, self.memory.topic
+        if "T" in self.symbols or len(rows) != 1:
+            return
+        if i == 1 and topic.rows and not topic.is_player and self.after(i, "[:(#]"):
+            self.add(i, i, "TEAM", Who(rows), value=self.game.teams[topic.rows[0]].name)
+        elif side and side != self.side(rows).rows and self.after(i, ph.GOES_ON):
+            self.add(i, i, "CONTEXT", Who(rows))
 
-    def weekdays(self, line: Outline) -> Iterator[Reading]:
-        """The day named with the result is the game's. Any other day is another game's."""
-        for match in line.find(patterns.DAY):
-            day = match[0].title()
-            present = not self.looks_away(line, *line.clause(match.start()))
-            if self.weekday is None and present and (self.opening or line.find(patterns.FINAL)):
-                self.weekday = day
-            yield Reading(*line.span(match), None, "WEEKDAY", day, present and day == self.weekday)
+    def versus(
+        self, i: int, last: int, other: int, kind: str, value: str, column: str = ""
+    ) -> None:
+        """One team did better than the other, which is named at `other` if that is not 0."""
+        team, rival = self.teams[i], self.named(other) if other else NOBODY
+        if rival.rows and not (team.name and team.rows == rival.rows):
+            team, rival = rival.opponent, NOBODY
+        if len(team.rows) == 1 and not (kind == "RESULT" and self.has(kind)):
+            self.add(i, last, kind, team, value=value, column=column, rival=rival.name)
+
+    def outcome(self, i: int) -> None:
+        """Such as "won 80 - 70", "in the loss", "outscored the T" and "trailed at halftime"."""
+        symbol = self.symbols[i]
+        outdid, won = symbol.startswith("OUT"), symbol in ("WIN", "LOSS")
+        scored = self.after(i, ph.WITH_SCORE) or self.before(i, ph.AFTER_SCORE)
+        particle = symbol in ("up", "down") and not self.before(i, ph.UP_OR_DOWN, 1)
+        if not (outdid or won or scored) or particle or self.hedged(i):
+            return
+        column, scope = self.compared(i)
+        behind = symbol in ph.BEHIND or bool(outdid and self.before(i, ph.WAS))
+        if won and column == "PTS":
+            verb = self.before(i, ph.WINNER, 8) and self.after(i, ph.WON_IT)
+            if verb or (len(self.sides) == 1 and self.before(i, ph.THE_WIN, 8)):
+                self.versus(i, i, 0, "RESULT", "lost" if behind else "won")
+        elif column not in ("", "PTS") and scope == HERE and (outdid or scored):
+            if self.subjects[i].group or (symbol == "OUTSCORED" and "PTS" not in column):
+                return
+            n = self.after(i, ph.THE_OTHER_TEAM)
+            value = (
+                "behind" if behind != (column == "TO") else "ahead"
+            )  # fewer turnovers are better
+            self.versus(i, i, i + n if n else 0, "LEAD", value, column)
+
+    def leader(self, i: int) -> None:
+        """Such as "led the team", "top scorer", "game-high" and "second on the team"."""
+        symbol, who, clause = self.symbols[i], self.player(i), self.clause[i]
+        n = self.after(i, ph.RANKS[symbol])
+        stated = self.tag(ph.LED_IN, i, i + n + 4)
+        # Otherwise it is said of his next number, or else of his last.
+        mine = [j for j, reading in self.numbers.items() if reading.who.rows == who.rows]
+        place = min(mine, key=lambda j: (j < i, abs(j - i)), default=0)
+        if symbol == "HIGH" and not stated:
+            ahead = self.after(i, r"(?:\w+ )?#")
+            place = i + ahead if ahead else max((j for j in mine if j < i), default=0)
+            if place not in self.numbers or self.numbers[place].scope == ELSEWHERE:
+                return
+            who = self.numbers[place].who
+        if not (n and who.rows and who.is_player):
+            return self.outcome(i) if symbol in ("LED", "lead") else None
+        column = self.numbers[place].column if place and symbol != "TOP" else "PTS"
+        column = column if symbol == "HIGH" or column in ph.LED_IN.values() else "PTS"
+        words = [self.units[i].words.split()[0], *self.symbols[i + 1 : i + n + 3]]
+        pool = next(
+            (pool for word, pool in ph.POOLS.items() if word in words), self.subjects[i].group
+        )
+        if not pool and symbol != "HIGH" and self.find("off the BENCH", clause.start, clause.stop):
+            pool = "BENCH"
+        rows = self.players_in(0, i) if self.before(i, ph.SECOND_OF_TWO, 12) else who.rows
+        if self.period(i) is None and not self.hedged(i):
+            rank, column = self.units[i].number or 1, stated[0][1] if stated else column
+            self.add(i, i, "RANK", Who(rows, who.name, group=pool), value=rank, column=column)
+
+    def double_figures(self, i: int) -> None:
+        """Such as "the only other starter in double figures"."""
+        rows, n = self.player(i).rows, self.before(i, ph.ONLY, 14)
+        if not rows or self.period(i) is not None or self.after(i, ph.NOT_IN_POINTS):
+            return
+        if n:
+            earlier = self.memory.told if "other" in self.symbols[i - n : i] else ()
+            who, others = (
+                Who(rows, None, "each", self.group(i - n, i + 4)),
+                (*earlier, *self.players_in()),
+            )
+            self.add(i - n, i, "ONLY", who, value="the only one", others=others)
+        elif self.before(i, ph.REACHED) and not self.hedged(i) and not self.has("DOUBLE_FIGURES"):
+            self.add(i, i, "DOUBLE", Who(rows, None, "each"), value="double figures")
+
+    def follower(self, i: int) -> None:
+        """Such as "followed with 12 points": he scored no more than the player who led."""
+        who, told = self.subjects[i], [*self.memory.told, *self.players_in(0, i)]
+        mates = [
+            row for row in told if row not in who.rows and self.side((row,)) == self.side(who.rows)
+        ]
+        if who.is_player and mates and self.after(i - 1, ph.FOLLOWED):
+            self.add(i, i, "ORDER", Who(who.rows), value="behind", others=tuple(mates))
+
+    def leftover(self, i: int, symbol: str) -> None:
+        """Days, other teams, injuries and the like, and every number that no claim has taken."""
+        away, scheduled = self.away[i], self.away[i] == "SCHEDULE"
+        if symbol == "DAY":
+            scope = (
+                HERE
+                if not away or self.before(i, ph.CAME_INTO)
+                else ELSEWHERE
+                if scheduled
+                else PERHAPS
+            )
+            self.add(i, i, "WEEKDAY", value=self.units[i].words.title(), scope=scope)
+        elif symbol == "OT" and not (away or self.hedged(i) or self.has("OVERTIME")):
+            self.add(i, i, "OVERTIME", value="overtime")
+        elif symbol == "X" or (symbol == "T" and scheduled and self.before(i, ph.OPPONENT)):
+            self.add(i, i, "OPPONENT")
+        elif symbol in ph.UNSUPPORTED and not self.has(ph.UNSUPPORTED[symbol]):
+            self.add(i, i, ph.UNSUPPORTED[symbol])
+        elif symbol in ph.VENUE_WORDS and scheduled:
+            self.add(i - self.before(i, "at|on the"), i, "SCHEDULE")
+        elif symbol == "#":
+            # In "40 points over his last two games", the two is part of the claim about the 40.
+            last = max((j for j in self.numbers if j < i), default=0)
+            if away and last and self.before(i, ph.SPAN_OF_GAMES, 1) and self.away[last]:
+                self.found.remove(self.numbers[last])
+                self.numbers[last] = self.numbers[last]._replace(end=self.units[i].end)
+                self.found.append(self.numbers[last])
+            else:
+                self.add(i, i, away or "UNREAD")
+        elif symbol == "YEAR" or (symbol == "NTH" and self.after(i - 2, ph.COUNTED_ORDINAL)):
+            self.add(i, i, "OTHER_GAMES")
 
 
-def acting_players(line: Outline, end: int) -> list[int]:
-    """The offsets of the players before `end` who do something, and are not just referred to."""
-    acting: list[int] = []
-    for match in line.find(r"\bP\b(?=( , who| \w+ing| \( #)?)", 0, end + 1):
-        second = acting and acting[-1] >= line.clause(match.start())[0]  # "P outplayed P"
-        if match[1] or not (second or line.preceded_by(patterns.PLAYER_ASIDE, match.start())):
-            acting.append(match.start())
-    return acting
+# The key symbols, each with the method that reads a claim in words from it, if it needs one.
+KEYS: dict[str, Any] = {
+    **dict.fromkeys(["#", "MONTH", "YEAR", "DAY", "OT", "X", *ph.UNSUPPORTED, *ph.VENUE_WORDS]),
+    **dict.fromkeys(ph.WORDINGS),
+    **dict.fromkeys([*ph.AHEAD, *ph.BEHIND], Reader.outcome),
+    **dict.fromkeys(ph.RANKS, Reader.leader),
+    **dict.fromkeys(["followed", "next", "behind"], Reader.follower),
+    **{"T": Reader.team_name, "P": Reader.player_name, "TENS": Reader.double_figures},
+}
 
 
-def own_units(game: Game) -> dict[str, str]:
-    """Noun -> column, for a table of another sport: a column GOALS is read from "2 goals"."""
-    columns = (c for c in game.players[0].cells if c.isalpha() and c.endswith("S") and c != "PTS")
-    return {noun.lower(): column for column in columns for noun in (column, column[:-1])}
-
-
-def read_claims(game: Game, tokens: list[str]) -> list[Reading]:
-    reader, sentences = Reader(own_units(game)), read_sentences(game, tokens)
-    return [reading for s in sentences for reading in reader.read(Outline(game, s, tokens))]
+def read_claims(game: Game, text: str) -> Iterator[tuple[Outline, list[Reading]]]:
+    """Each sentence of a text, with its claims."""
+    memory = Memory()
+    for line in outlines(game, text):
+        yield line, Reader(game, line, memory).read()

@@ -1,15 +1,21 @@
 """Finding where a text names an entity of its game, and where it states a number.
 
-This is string matching only. It serves the supervision of copying and the reading of facts.
-The word lists here are model-labelled.
+This is string matching only. `read_sentences` takes the corpus's tokens, and serves the
+supervision of copying and the fact extractor. `outlines` builds on it for the fact checker, and
+takes text as it is typed. The word lists here are model-labelled.
 """
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from itertools import accumulate
+from typing import NamedTuple
 
-from d2t.prose import sentences
+from d2t.check_phrases import DEEDS, LEAGUE, SHORT_NAMES, TERMS, TITLES
+from d2t.prose import scan, sentences
 from d2t.table_games import MISSING, NAME_COLUMNS, Entity, Game
 
 _SMALL = (
@@ -46,6 +52,8 @@ LONGEST_NAME = 6  # tokens
 
 @dataclass
 class Mention:
+    """The tokens that name one entity."""
+
     start: int
     end: int  # excluded
     rows: list[int]  # indices into game.entities; more than one if the text leaves it open
@@ -54,6 +62,8 @@ class Mention:
 
 @dataclass
 class Sentence:
+    """The tokens of one sentence, and the names and numbers among them."""
+
     span: range
     mentions: list[Mention]
     numbers: dict[int, int]  # token position -> value
@@ -74,6 +84,17 @@ def number_at(tokens: list[str], i: int) -> int | None:
     ):
         return None
     return value
+
+
+def type_of(entity: Entity, column: str) -> str:
+    """The field's name for a column: PLAYER-PTS, TEAM-PTS."""
+    return column if entity.is_team else f"PLAYER-{column}"
+
+
+def own_units(game: Game) -> dict[str, str]:
+    """Noun -> column, for a table of another sport: a column GOALS is read from "2 goals"."""
+    columns = (c for c in game.players[0].cells if c.isalpha() and c.endswith("S") and c != "PTS")
+    return {noun.lower(): column for column in columns for noun in (column, column[:-1])}
 
 
 def read_sentences(game: Game, tokens: list[str]) -> list[Sentence]:
@@ -140,9 +161,9 @@ def _pieces(
     pieces, free = [], 0
     for start, token in enumerate(tokens):
         if (
-            start < free
+            (cased and token[0].islower())
+            or start < free
             or not fold(token)
-            or (cased and token[0].islower())
             or token in ("Jr", "Jr.")
         ):
             continue  # "magic" and "love" are words, and "Jr." is not J.R. Smith
@@ -177,3 +198,326 @@ def _plausible(
         rows.append(row)
     # Alone, "James" is a surname if it can be, and "Orlando" is the team.
     return [row for row in rows if columns[row] != "FIRST_NAME"] or rows
+
+
+# ---- From typed text to tokens
+
+Token = tuple[str, int]  # its text, and the number of the whitespace token that it is part of
+MARKUP = re.compile(r"(?<=\])\([^()]*\)|</?\w+/?>|\d\ufe0f?\u20e3|(?<![^\W_])_+|_+(?![^\W_])")
+GLUED = re.compile(r"\b(?!3p(?:ts?)?\b)(\d+)(pts?|rebs?|asts?|stls?|blks?|mins?|[pra])\b", re.I)
+INITIALS = {"p": "pts", "r": "reb", "a": "ast"}
+MARKS = {"\u2014": ":", "\u2022": ",", "\u00b7": ",", "&": "and", "=": ":", "\u2192": ":"}
+SHORTENED = re.compile(r"[A-Z]|def|No|Jan|Feb|Mar|Apr|Oct|Nov|Dec")  # no sentence ends with one
+HEADERS = {"1": "q1", "2": "q2", "3": "q3", "4": "q4", "1st": "q1", "2nd": "q2", "3rd": "q3"}
+HEADERS |= {"4th": "q4", "TO": "tov"} | dict.fromkeys(["T", "F", "Total", "Final", "Score"], "pts")
+
+
+@lru_cache(maxsize=65536)
+def split_word(word: str) -> tuple[str, ...]:
+    """The tokens of one whitespace token, without its Markdown and emoji."""
+    word = re.sub(r"(?<=\d)\u2014(?=\d)", "-", MARKUP.sub(" ", word))
+    word = GLUED.sub(lambda m: f"{m[1]} {INITIALS.get(m[2].lower(), m[2])}", word)
+    found = (MARKS.get(match[0], match[0]) for match in scan(word + " "))
+    return tuple(t for t in found if t in ".,;:!?()-/%|'@+" or any(map(str.isalnum, t)))
+
+
+def table_row(cells: list[list[Token]], header: list[list[Token]]) -> list[Token]:
+    """A row as a sentence: "Lowry | 24 | 8" under "Player | PTS | AST" is "Lowry, 24 PTS, 8 AST".
+
+    A heading that may be a name, as in "Rebounds | 42 | 38", goes before its number.
+    """
+    tokens: list[Token] = []
+    titles = [*[[]] * len(cells), *header][-len(cells) :]
+    for cell, title in zip(cells, titles, strict=True):
+        place, words = cell[0][1], [HEADERS.get(word, word) for word, _ in title]
+        label = [(word, place) for word in words if any(t[-1].isdigit() for t, _ in cell)]
+        if words and words[0].lower() not in SYMBOLS and tokens:
+            cell = [*label, ("'s", place), *cell] if label else cell
+        elif tokens:
+            cell = cell + label
+        tokens += [*cell, (":" if header and not tokens else ",", cell[-1][1])]
+    return tokens[:-1]
+
+
+def blocks(text: str) -> Iterator[tuple[list[Token], bool]]:
+    """The tokens of each paragraph, bullet, table row and heading, and whether it is a heading."""
+    lines, first, block = text.splitlines(), 0, list[Token]()
+    header: list[list[Token]] = []
+    for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=False)):
+        # Columns that are set apart by tabs or by several spaces make a table too.
+        columns = re.split(r"\t|  +", line.strip())
+        aligned = len(columns) > 2 and "|" not in line and not re.search(r"[.!?]\s", line)
+        cells: list[list[Token]] = [[]]
+        for column in columns:
+            for word in column.split():
+                for token in split_word(word):
+                    if token == "|":
+                        cells.append([])
+                    else:
+                        cells[-1].append((token, first))
+                first += 1
+            cells += [[]] if aligned else []
+        cells = [cell for cell in cells if cell]
+        if not any(map(str.isalnum, line)):  # a blank line, or a table's rule
+            header = header if line.strip() else []
+            continue
+        ruled = re.fullmatch(r"[-|:+= ]*", following) and "--" in following
+        if len(cells) > 1 and (ruled or (not header and not re.search(r"\b\d\d", line))):
+            header = cells
+            continue
+        header = header if len(cells) > 1 else []
+        tokens = table_row(cells, header) if cells else []
+        if not block and re.match(r"\W*\d\d?[.)]\s", line):  # the number of a list's item
+            tokens = tokens[2:]
+        plain = line.strip("*_ ")
+        title = number == 0 or line.isupper() or line.strip()[-2:] == "**" == line.strip()[:2]
+        title = title and len(lines) > 1 and len(line) < 120 and plain.istitle() | line.isupper()
+        heading = bool(re.match(r"\s*#+\s", line)) or (not block and (title or plain[-1:] == ":"))
+        block += tokens
+        # A sentence runs on to the next line if the text was wrapped to a width.
+        runs_on = re.match(r"\s*[a-z]", following) or (
+            len(line) > 55 and re.match(r"\s*(?:\*\*)?[\w(](?![^:]{0,30}:|\d?[.)] )", following)
+        )
+        if heading or len(cells) > 1 or not runs_on:
+            yield block, heading
+            block = []
+    yield block, False
+
+
+def tidy(game: Game, block: list[Token], heading: bool, aliases: dict[str, str]) -> list[Token]:
+    """Spell names as the table does, and take the capitals from words that are not names."""
+    words = ["", *(word for word, _ in block), "", ""]
+    tokens: list[Token] = []
+    for (word, place), before, after in zip(block, words, words[2:], strict=False):
+        if word.islower():
+            tokens.append((word, place))
+            continue
+        if word == "." and (SHORTENED.fullmatch(before) or after in (",", ")")):
+            continue
+        if word[0].isupper():
+            minutes = word == "MIN" and (before[-1:].isdigit() or after == ":")
+            if word in aliases and not minutes:
+                tokens += [(part, place) for part in aliases[word].split()]
+                continue
+            if word == "TO" and not heading:
+                word = "tov"
+            elif word in TITLES or heading or (word.isupper() and word.lower() in SYMBOLS):
+                named = any(fold(word) in map(fold, e.name.split()) for e in game.entities)
+                word = word if named or word.title() in NAME_WORDS else word.lower()
+        tokens.append((word, place))
+    return [*tokens, (".", tokens[-1][1])] if tokens and tokens[-1][0] != "." else tokens
+
+
+# ---- From tokens to outlines
+
+TEAMS = [[part.replace("_", " ") for part in team.split()] for team in LEAGUE.split(", ")]
+OTHER_TEAMS = {name for _, *names in TEAMS for name in (*names, " ".join(names))}
+OTHER_TEAMS |= {name for names in NICKNAMES.values() for name in names}
+NAME_WORDS = {word for name in OTHER_TEAMS for word in name.split()}
+PHRASES = {phrase: symbol for symbol, phrases in TERMS.items() for phrase in phrases.split()}
+PREFIXES = {start for phrase in PHRASES for start in accumulate(re.split("(?=_)", phrase))}
+SYMBOLS = {start for start in PREFIXES if "_" not in start}  # the words that can start a term
+ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh".split()
+NUMERALS = {*NUMBER_WORDS, *ORDINALS, "a", "an", "no"}
+SUFFIXES = ("jr", "jr.", "sr.", "ii", "iii")
+SPECIAL = {*SYMBOLS, *NUMERALS, *SUFFIXES}  # any other word in lower case stands for itself
+ONE = re.compile(
+    r"(steal|block|blocked shot|assist|rebound|turnover) "
+    r"(?:\W|(?:and|in|as|over|across|to|off|on|for|while) )"
+)
+
+
+class Unit(NamedTuple):
+    """What one symbol of an outline stands for."""
+
+    start: int  # whitespace tokens
+    end: int  # excluded
+    words: str = ""
+    number: float = 0
+    rows: tuple[int, ...] = ()  # whom a name may mean; nobody, if he is not in the game
+
+
+@cache
+def compiled(pattern: str, ending: str = "(?= )") -> re.Pattern[str]:
+    """A pattern that fits whole symbols only."""
+    return re.compile(f" (?:{pattern}){ending}")
+
+
+@cache
+def either(*patterns: str) -> str:
+    """One pattern for several. The empty group after each shows which of them fitted."""
+    return "|".join(f"(?:{pattern})()" for pattern in patterns)
+
+
+class Outline:
+    """A sentence as the symbols of `check_phrases`, with a full stop at each end."""
+
+    def __init__(self, symbols: list[str], units: list[Unit], heading: bool) -> None:
+        self.symbols, self.units, self.heading = symbols, units, heading
+        self.text = f" {' '.join(symbols)} "
+        self.offsets = [0, *accumulate(len(symbol) + 1 for symbol in symbols)]
+
+    def after(self, i: int, pattern: str) -> int:
+        """How many symbols just after symbol i fit the pattern; 0 if they do not."""
+        match = compiled(pattern).match(self.text, self.offsets[i + 1])
+        return match[0].count(" ") if match else 0
+
+    def before(self, i: int, pattern: str, reach: int = 6) -> int:
+        """The same, for at most `reach` symbols just before it."""
+        window = self.offsets[max(0, i - reach)], self.offsets[i]
+        match = compiled(pattern, "$").search(self.text, *window)
+        return match[0].count(" ") if match else 0
+
+    def find(self, pattern: str, start: int = 0, end: int = 999) -> list[range]:
+        """The symbols of each match between these two."""
+        matches = compiled(pattern).finditer(self.text, *self.window(start, end))
+        return [self.span(match) for match in matches]
+
+    def tag(self, table: dict[str, str], start: int = 0, end: int = 999) -> list[tuple[range, str]]:
+        """The same for all the patterns of a table, each match with what the table says of it."""
+        matches = compiled(either(*table)).finditer(self.text, *self.window(start, end))
+        return [(self.span(m), list(table.values())[(m.lastindex or 1) - 1]) for m in matches]
+
+    def window(self, start: int, end: int) -> tuple[int, int]:
+        last = len(self.symbols)
+        return self.offsets[min(max(start, 0), last)], self.offsets[min(max(end, 0), last)] + 1
+
+    def span(self, match: re.Match[str]) -> range:
+        first = self.text.count(" ", 0, match.start())
+        return range(first, first + match[0].count(" "))
+
+
+def number(words: list[str], i: int) -> tuple[str, int, float] | None:
+    """(symbol, tokens, value) of 7, "seven", "twenty-one", 45.5, "a steal", "a pair of", "17th"."""
+    word = words[i]
+    if word.isdecimal() and len(word) < 4 and word != "3":
+        return "#", 1, int(word)
+    if word not in NUMERALS and word.isalpha():
+        return None
+    ahead = " ".join(words[i + 1 : i + 4]) + " "
+    if word in ("a", "an", "no"):
+        if amount := re.match(r"(pair|couple) of (?=[a-z])|dozen ", ahead):
+            return "#", 1 + amount[0].count(" "), 2 if amount[1] else 12
+        none = word == "no" and re.match(r"(steal|block|assist|rebound|turnover)s ", ahead)
+        return ("#", 1, word != "no") if none or ONE.match(ahead) else None
+    if word in ("three", "3") and words[i - 1] == "from" and not re.match(r"\W*(of|to|po)", ahead):
+        return "FG3", 1, 3
+    if word in ("one", "three") and words[i - 1] in ("after", "through") and ahead[0] in ".,;":
+        return f"Q{NUMBER_WORDS[word]}", 1, 0
+    if word in NUMBER_WORDS:
+        units = re.match(r"(?:- )?([a-z]+) ", ahead) if word.endswith("ty") else None
+        if units and 0 < NUMBER_WORDS.get(units[1], 0) < 10:
+            return "#", 1 + units[0].count(" "), NUMBER_WORDS[word] + NUMBER_WORDS[units[1]]
+        return "#", 1, NUMBER_WORDS[word]
+    if word in ORDINALS or re.fullmatch(r"[0-9]{1,9}(st|nd|rd|th)", word):
+        value = ORDINALS.index(word) + 1 if word in ORDINALS else int(word[:-2])
+        alone = re.match(r"[.,:;)]|(and|to|alone|before|with|when|where|but|as|by) ", ahead)
+        return f"Q{value}" if value < 5 and words[i - 1] == "the" and alone else "NTH", 1, value
+    if re.fullmatch(r"(19|20)[0-9][0-9]", word):
+        return "YEAR", 1, int(word)
+    if re.fullmatch(r"[0-9,]{0,12}([.:][0-9]{1,9})?", word) and word[-1].isdigit():
+        return "#", 1, float(word.replace(",", "").partition(":")[0] or 0)
+    return None
+
+
+def term(words: list[str], i: int) -> tuple[str, int, float] | None:
+    """The same for the longest of the TERMS that starts at token i."""
+    found, phrase = None, words[i]
+    for length, word in enumerate(words[i : i + 5], 1):
+        phrase += "" if length == 1 or word == "-" else f"_{word}"
+        if phrase not in PREFIXES:
+            break
+        if word != "-" and phrase in PHRASES:
+            found = PHRASES[phrase], length, 0
+    margin = (
+        found and found[0] == "FG3" and words[i + found[1]] in ("win", "victory", "loss", "lead")
+    )
+    return None if margin else found  # "a three-point win"
+
+
+def unknown_name(game: Game, tokens: list[str], i: int) -> tuple[str, int, tuple[int, ...]] | None:
+    """(symbol, tokens, rows) of another team, a misspelt player or one who is not in the game."""
+    for length in (3, 2, 1):
+        if " ".join(tokens[i : i + length]) in OTHER_TEAMS:
+            return "X", length, ()
+    for length in (3, 2):
+        *name, verb = (*tokens[i : i + length + 1], "")[: length + 1]
+        if not all(word[:1].isupper() and word.lower() not in SYMBOLS for word in name):
+            continue
+        place = {"the", "at", "in"}.intersection(tokens[max(0, i - 3) : i])
+        if re.fullmatch(DEEDS, verb) and not place:
+            rows = {fold(p.name): row for row, p in enumerate(game.players, 2)}
+            close = get_close_matches(fold("".join(name)), rows, 1, 0.8)
+            return "P", length, tuple(rows[name] for name in close)
+    subject = tokens[i - 1] in ("while", "and", ",") and tokens[i + 1].endswith("ed")
+    return ("N", 1, ()) if subject else None  # a nickname, perhaps
+
+
+def outline(game: Game, block: list[Token], mentions: dict[int, Mention], heading: bool) -> Outline:
+    """The outline of one sentence's tokens. `mentions` are keyed by where they start in it."""
+    tokens, nouns = [*(word for word, _ in block), "."], own_units(game)
+    words, ends = [token.lower() for token in tokens], [place + 1 for _, place in block]
+    symbols, units, free = ["."], [Unit(block[0][1], ends[0])], 0
+    for i, (token, place) in enumerate(block):
+        symbol = said = words[i]
+        if i < free:
+            continue
+        if (
+            token == symbol
+            and token.isalpha()
+            and not (token in SPECIAL or token in nouns or i in mentions)
+        ):
+            symbols.append(symbol)
+            units.append(Unit(place, place + 1, symbol))
+            continue
+        length, value, rows = 1, 0.0, tuple[int, ...]()
+        if mention := mentions.get(i):
+            rows, length = tuple(mention.rows), min(mention.end - mention.start, len(block) - i)
+            symbol = "T" if rows[0] < 2 else "P"
+            if " ".join(tokens[i : i + length + 1]) in OTHER_TEAMS:  # the other Los Angeles
+                symbol, length, rows = "X", length + 1, ()
+        elif (
+            (token[0].isupper() or token == "76ers")
+            and i + 1 not in mentions
+            and (name := unknown_name(game, tokens, i))
+        ):
+            symbol, length, rows = name
+        elif symbol in nouns:
+            symbol = "OWN"
+        elif found := (symbol in SYMBOLS and term(words, i)) or (
+            symbol not in ",.-()" and number(words, i)
+        ):
+            symbol, length, value = found
+        free = min(i + length, len(block))
+        dash = symbol == "-" and not (symbols[-1] in ("#", "YEAR") and number(words, i + 1))
+        initial = len(token) == 1 and token.isupper() and i + 1 in mentions
+        if not (
+            dash or initial or symbol in SUFFIXES or (symbol == "," and words[i + 1] in SUFFIXES)
+        ):
+            said = (
+                nouns[said]
+                if symbol == "OWN"
+                else " ".join((tokens if symbol in "PTX" else words)[i:free])
+            )
+            symbols.append(symbol)
+            units.append(Unit(place, ends[free - 1], said, value, rows))
+    if len(symbols) == 1 or symbols[-1] not in ".!?":
+        symbols, units = [*symbols, "."], [*units, Unit(ends[-1] - 1, ends[-1])]
+    return Outline([*symbols[:-1], "."], units, heading)
+
+
+def outlines(game: Game, text: str) -> Iterator[Outline]:
+    """Each sentence of a text, typed or tokenised."""
+    playing = {team.cells["TEAM-NAME"] for team in game.teams}
+    aliases = {name[:-1]: name for name in playing if name.endswith("s")}  # "the only other Hawk"
+    aliases |= {team.name[:3].upper(): team.name for team in game.teams}
+    aliases |= {short: name for short, _, name in TEAMS} | SHORT_NAMES
+    parts = [(tidy(game, block, heading, aliases), heading) for block, heading in blocks(text)]
+    tokens = [token for block, _ in parts for token in block]
+    headings = [heading for block, heading in parts for _ in block]
+    words = [word for word, _ in tokens]
+    found = {mention.start: mention for mention in find_mentions(game, words)}
+    for span in sentences(words):
+        mentions = {i - span.start: found[i] for i in span if i in found}
+        if any(words[i][-1].isalnum() for i in span):
+            yield outline(game, tokens[span.start : span.stop], mentions, headings[span.start])

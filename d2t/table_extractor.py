@@ -20,10 +20,10 @@ import numpy as np
 import torch
 
 from d2t.cache import cached, fingerprint
-from d2t.check_mentions import read_sentences
+from d2t.check_mentions import read_sentences, type_of
 from d2t.config import TrainConfig
 from d2t.relations import Ensemble, Marked
-from d2t.table_facts import Fact, type_of
+from d2t.table_facts import Fact
 from d2t.table_games import Entity, Game
 from d2t.table_splits import Splits
 from d2t.training import fit
@@ -37,11 +37,22 @@ FEWEST_STEPS, MOST_STEPS = 200, 6000
 
 
 class Candidate(NamedTuple):
+    """An entity and a number of one sentence, which may or may not state a fact."""
+
     words: list[str]
     marks: tuple[int, int]  # where the entity and the number are in `words`
     name: str
     value: int
     entity: Entity | None  # None for someone who is not in this game
+    place: int  # where the number is among the text's tokens
+
+
+class Stated(NamedTuple):
+    """A fact, and the tokens of its value, counted as the fact checker counts a claim's."""
+
+    start: int
+    end: int  # excluded
+    fact: Fact
 
 
 def candidates(game: Game, tokens: list[str], league: dict[str, str]) -> Iterator[Candidate]:
@@ -56,7 +67,7 @@ def candidates(game: Game, tokens: list[str], league: dict[str, str]) -> Iterato
         mentions = {mention.start: mention for mention in sentence.mentions}
         words: list[str] = []
         named: list[tuple[int, str, Entity | None]] = []
-        numbers: list[tuple[int, int]] = []
+        numbers: list[tuple[int, int]] = []  # its place in `words`, and in `tokens`
         i = sentence.span.start
         while i < sentence.span.stop:
             spans = (" ".join(tokens[i : i + n]) for n in (4, 3, 2, 1) if tokens[i][0].isupper())
@@ -69,13 +80,14 @@ def candidates(game: Game, tokens: list[str], league: dict[str, str]) -> Iterato
                 word, i = league[name], i + len(name.split())
             else:
                 if i in sentence.numbers:
-                    numbers.append((len(words), sentence.numbers[i]))
+                    numbers.append((len(words), i))
                 word, i = str(sentence.numbers.get(i, tokens[i].lower())), i + 1
             words.append(word)
 
         for at_name, name, owner in named:
-            for at_number, value in numbers:
-                yield Candidate(words, (at_name, at_number), name, value, owner)
+            for at_number, place in numbers:
+                value = sentence.numbers[place]
+                yield Candidate(words, (at_name, at_number), name, value, owner, place)
 
 
 def possible_types(candidate: Candidate) -> list[str]:
@@ -87,6 +99,8 @@ def possible_types(candidate: Candidate) -> list[str]:
 
 @dataclass
 class Extractor:
+    """The trained classifier, and the words, types and names that it knows."""
+
     words: Vocab
     types: list[str]
     league: dict[str, str]
@@ -104,13 +118,20 @@ class Extractor:
 
     def extract(self, games: list[Game], texts: list[list[str]]) -> list[list[Fact]]:
         """The facts that each tokenised text states about its game, in order."""
+        return [[stated.fact for stated in text] for text in self.locate(games, texts)]
+
+    def locate(self, games: list[Game], texts: list[list[str]]) -> list[list[Stated]]:
+        """The same facts, each with its span."""
         each = [
             list(candidates(g, text, self.league)) for g, text in zip(games, texts, strict=True)
         ]
         found = [candidate for text in each for candidate in text]
         types = (self.types[i] for i in (self.model.predict(self.encode(found)) if found else []))
-        facts = [[Fact(c.name, c.value, next(types)) for c in text] for text in each]
-        return [[fact for fact in text if fact.type != NONE] for text in facts]
+        stated = [
+            [Stated(c.place, c.place + 1, Fact(c.name, c.value, next(types))) for c in text]
+            for text in each
+        ]
+        return [[one for one in text if one.fact.type != NONE] for text in stated]
 
 
 def train_extractor(games: list[Game], device: torch.device) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from d2t import dld
-from d2t.table_games import Entity, Game
+from d2t.table_games import Game
 
 log = logging.getLogger(__name__)
 
@@ -21,14 +21,11 @@ FACT_SCORES = ("rg_count", "rg_precision", "cs_precision", "cs_recall", "cs_f1",
 
 
 class Fact(NamedTuple):
+    """One number that a text gives to one entity."""
+
     entity: str
     value: int
     type: str
-
-
-def type_of(entity: Entity, column: str) -> str:
-    """The field's name for a column: PLAYER-PTS, TEAM-PTS."""
-    return column if entity.is_team else f"PLAYER-{column}"
 
 
 def same(a: Fact, b: Fact, teams: Collection[str]) -> bool:

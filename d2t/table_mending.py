@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Set
 from itertools import cycle
 from typing import NamedTuple
 
-from d2t.check_claims import own_units
-from d2t.check_mentions import SPELLED, find_mentions, fold
+from d2t.check_judges import check_summary
+from d2t.check_mentions import SPELLED, find_mentions, fold, own_units
 from d2t.table_games import WEEKDAYS, Entity, Game
 from d2t.table_supported import Verdict, column_of, verdicts
 from d2t.table_template import fill, result_sentence, top_scorers
@@ -20,6 +20,8 @@ VERBS = ("finished with", "had", "recorded", "contributed")
 
 
 class Mended(NamedTuple):
+    """A summary that its box score supports."""
+
     text: str
     confirmed: bool  # whether it keeps anything that the decoder said of a player
 
@@ -33,6 +35,17 @@ def with_full_names(game: Game, text: str) -> str:
         if shortened and len(mention.rows) == 1 and not entity.is_team:
             tokens[place] = [entity.name]
     return " ".join(tokens)
+
+
+def with_teams(game: Game, text: str) -> str:
+    """A player who "chipped in" after the other side's players seems to be one of them."""
+    tokens, homes = text.split(), {player.name: player.home for player in game.players}
+    for claim in check_summary(game, text):
+        if claim.type == "PLAYER-CONTEXT" and tokens[claim.start - 1] == ".":
+            team = game.teams[not homes[claim.entity or ""]]
+            tokens.insert(claim.start, f"For the {team.cells['TEAM-NAME']} ,")
+            return with_teams(game, " ".join(tokens))  # his team-mates may follow him
+    return text
 
 
 def told(lines: Iterable[Verdict]) -> set[tuple[str | None, str]]:
@@ -64,13 +77,13 @@ def retold(game: Game, judged: list[Verdict]) -> Iterator[str]:
         lost = told([line]) - said
         said |= lost
         for name in dict.fromkeys(claim.entity for claim in line.claims):
-            if name and (columns := {column for whose, column in lost if whose == name}):
+            if name in players and (columns := {column for whose, column in lost if whose == name}):
                 yield plain_sentence(game, players[name], columns, next(verbs))
 
 
 def mend(game: Game, text: str) -> Mended:
     """What is true in a tokenised text, and whatever else a summary cannot do without."""
-    judged = list(verdicts(game, with_full_names(game, text)))
+    judged = list(verdicts(game, with_teams(game, with_full_names(game, text))))
     # Changing a sentence can change whom the next one's "he" means, so what is left is read again.
     judged = list(verdicts(game, " ".join(retold(game, judged))))
     while not all(line.good for line in judged):

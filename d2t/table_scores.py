@@ -5,12 +5,12 @@ import logging
 import torch
 
 from d2t.cache import cached, fingerprint
-from d2t.check_judges import check_summary
+from d2t.check_judges import check_summary, is_wording
 from d2t.files import UserError
 from d2t.prose import sentences, tokenize
 from d2t.table_data import summarised
 from d2t.table_extractor import load_extractor
-from d2t.table_facts import FACT_SCORES, Fact, fact_scores
+from d2t.table_facts import FACT_SCORES, Fact, fact_scores, percent
 from d2t.table_games import MAX_TOKENS, Game
 from d2t.table_splits import Splits
 from d2t.text_scores import Scores, merge, text_scores
@@ -50,10 +50,12 @@ def summary_scores(
 
 
 def blunders(summaries: list[str], games: list[Game]) -> Scores:
-    """Extension: the percentage of summaries with each of the faults that a reader sees at once.
+    """Extension: the faults that a reader sees at once, and that RG does not.
 
-    RG counts a wrong winner as nothing, and a repeated sentence as nothing new. These come from
-    the fact checker, and need no training.
+    RG counts a wrong winner as nothing, and a repeated sentence as nothing new. Each score is the
+    percentage of summaries with the fault, except `false_wording`: that is the percentage of the
+    claims in words about a player ("led the team", "off the bench") that the table contradicts.
+    They come from the fact checker, and need no training.
     """
     kinds = {
         "wrong_winner": "TEAM-RESULT",
@@ -61,11 +63,18 @@ def blunders(summaries: list[str], games: list[Game]) -> Scores:
         "wrong_weekday": "TEAM-WEEKDAY",
     }
     counts = dict.fromkeys([*kinds, "repeats"], 0)
+    wording: list[bool | None] = []
     for summary, game in zip(summaries, games, strict=True):
-        wrong = {claim.type for claim in check_summary(game, summary) if claim.correct is False}
+        claims = check_summary(game, summary)
+        wording += [claim.correct for claim in claims if is_wording(claim)]
+        wrong = {claim.type for claim in claims if claim.correct is False}
         for name, kind in kinds.items():
             counts[name] += kind in wrong
         tokens = tokenize(summary)
         lines = [tuple(tokens[i] for i in span) for span in sentences(tokens)]
         counts["repeats"] += len(set(lines)) < len(lines)
-    return {name: 100 * count / len(games) for name, count in counts.items()}
+    scores: Scores = {name: 100 * count / len(games) for name, count in counts.items()}
+    scores["false_wording"] = percent(wording.count(False), len(wording) - wording.count(None))
+    if scores["false_wording"] is None:
+        log.warning("false_wording is undefined: no summary makes a claim in words about a player")
+    return scores

@@ -3,7 +3,7 @@
 Extension: sports writers mention next games, streaks and injuries, so a model that has learned
 from them does too, and can only make those up. No list could name all that may be invented, so
 this one names what may be said. The search is kept to these words, and a sentence stays only if
-the fact checker confirms each of its numbers. The lists are model-labelled.
+the fact checker confirms each of its claims. The lists are model-labelled.
 """
 
 import re
@@ -11,10 +11,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from d2t.check_claims import AHEAD, own_units
 from d2t.check_judges import Claim, check_summary
-from d2t.check_mentions import Sentence, read_sentences
-from d2t.table_games import MISSING, Entity, Game
+from d2t.check_mentions import Sentence, own_units, read_sentences
+from d2t.table_games import Game
 
 # Words that claim nothing, or nothing that the fact checker does not read.
 NEUTRAL = frozenset(
@@ -28,14 +27,15 @@ NEUTRAL = frozenset(
     pointer pointers long range deep beyond arc""".split()
 )
 RESULTS = frozenset(["defeated", "beat"])  # allowed only as the verb of a confirmed result
-# Words that claim something more. They may stand only in these phrases, which are then checked.
+# Words that claim something more. They may stand only in these phrases, and only where the
+# fact checker reads them as a claim.
 JUDGING = frozenset(
     "led way by game team high double triple off bench top scorer out first second third fourth "
     "half quarter was were came".split()
 )
 PHRASES = re.compile(
-    r"\b(?:(?P<leader>led by|led(?: the (?:way|team))?|top scorer)|(?P<high>game|team) - high"
-    r"|(?P<tens>double|triple) - double|(?P<bench>off the bench)|(?P<outdid>out - scor(?:ed|ing))"
+    r"\b(?:(?P<claim>led(?: the (?:way|team)| by)?|top scorer|(?:game|team) - high|off the bench"
+    r"|(?:double|triple) - double|out - scor(?:ed|ing))"
     r"|(?P<period>(?:first|second|third|fourth) (?:half|quarter))"
     r"|dish\w+ out|came(?= off)|as a team|(?:was|were)(?= led| the top))(?= )"
 )
@@ -52,45 +52,23 @@ def plain_words(game: Game) -> frozenset[str]:
     return NEUTRAL.union(own_units(game))
 
 
-def judgements_hold(game: Game, tokens: list[str], sentence: Sentence, claims: list[Claim]) -> bool:
-    """Whether "led", "game - high", "double - double", "off the bench" and so on are deserved."""
+def is_fact(claim: Claim) -> bool:
+    """Whether a claim is news, as a number or the result is. "Led the team" only adds to one."""
+    return not re.search(r"(?:RANK|DOUBLE|ROLE|ORDER|TEAM|VENUE)$", claim.type)
+
+
+def phrases_are_read(tokens: list[str], sentence: Sentence, claims: list[Claim]) -> bool:
+    """Whether the checker has judged each "led", "game - high", "off the bench" and so on."""
     text = " ".join(tokens[i].lower() for i in sentence.span) + " "
-    if JUDGING.intersection(PHRASES.sub("", text).split()):
+    phrases = list(PHRASES.finditer(text))
+    periods = sum(phrase.lastgroup == "period" for phrase in phrases)
+    if periods > any(re.search("_QTR|_HALF", claim.type) for claim in claims):
         return False
-    players = [(m.start, game.entities[m.rows[0]]) for m in sentence.mentions if m.rows[0] > 1]
-    praised: set[tuple[str, str]] = set()
-
-    def best(player: Entity, column: str, whole_game: bool = False) -> bool:
-        rivals = (p for p in game.players if whole_game or p.home == player.home)
-        return player.number(column) == max(p.number(column) or 0 for p in rivals)
-
-    def holds(phrase: re.Match[str]) -> bool:
-        at = sentence.span.start + text.count(" ", 0, phrase.start())
-        if phrase["period"] or phrase["outdid"]:  # said once, and read by the checker as a claim
-            kind = r"_(?:QTR|HALF)" if phrase["period"] else "_LEAD"
-            once = sum(other.lastgroup == phrase.lastgroup for other in PHRASES.finditer(text)) == 1
-            return once and any(re.search(kind, claim.type) for claim in claims)
-        before, after = ([p for i, p in players if (i > at) == later] for later in (False, True))
-        whom = after[:1] if phrase[0] == "led by" else before[-1:] or after[:1]
-        if not phrase.lastgroup or not whom:
-            return not phrase.lastgroup and not (players and phrase[0] == "as a team")
-        player = whom[0]
-        if (player.name, phrase.lastgroup) in praised:  # "came off the bench ... off the bench"
-            return False
-        praised.add((player.name, phrase.lastgroup))
-        if phrase["leader"]:
-            following = [c for c in claims if c.start > at and c.entity == player.name][:1]
-            return all(best(player, column) for column in ["PTS", *map(column_of, following)])
-        if phrase["high"]:  # of the number that comes next
-            columns = [column_of(claim) for claim in claims if claim.start == at + 3]
-            return bool(columns) and best(player, columns[0], phrase["high"] == "game")
-        if phrase["tens"]:
-            tens = sum((player.number(c) or 0) >= 10 for c in ("PTS", "REB", "AST", "STL", "BLK"))
-            return tens >= (2 if phrase["tens"] == "double" else 3)
-        positions = [p.cells.get("START_POSITION", MISSING) for p in (player, *game.players)]
-        return positions[0] == MISSING and len(set(positions)) > 1
-
-    return all(map(holds, PHRASES.finditer(text)))
+    if "as a team" in text and any(claim.type.startswith("PLAYER") for claim in claims):
+        return False
+    starts = {claim.start - sentence.span.start for claim in claims}
+    read = (text.count(" ", 0, p.start()) in starts for p in phrases if p["claim"])
+    return all(read) and JUDGING.isdisjoint(PHRASES.sub("", text).split())
 
 
 def words_are_plain(game: Game, tokens: list[str], sentence: Sentence, claims: list[Claim]) -> bool:
@@ -141,7 +119,7 @@ def owners_are_clear(
     owners = {claim.entity for claim in claims}
     everyone = [entity for entity in game.entities if entity.name in named | owners]
     players = [entity for entity in everyone if not entity.is_team]
-    versus = any(claim.type.endswith(("RESULT", AHEAD)) for claim in claims)
+    versus = any(claim.type.endswith(("RESULT", "_LEAD")) for claim in claims)
     rivals = (a.type == b.type and b.start == a.end + 1 for a, b in pairwise(claims))
     joined = (
         min(a.rows + b.rows) > 1 and tokens[a.end : b.start] == ["and"]
@@ -161,6 +139,8 @@ def owners_are_clear(
 
 
 class Verdict(NamedTuple):
+    """One sentence, whether it may stay, and the facts that it states."""
+
     text: str
     good: bool  # whether it is supported, and says nothing twice
     claims: list[Claim]
@@ -169,14 +149,18 @@ class Verdict(NamedTuple):
 def verdicts(game: Game, text: str) -> Iterator[Verdict]:
     """One for each sentence of a tokenised text."""
     tokens, found = text.split(), check_summary(game, text, lenient=False)
+    # That a player follows one from the other side is awkward, but it is not false.
+    found = [claim for claim in found if claim.type != "PLAYER-CONTEXT"]
     said: set[tuple[str | None, str]] = set()
     for sentence in read_sentences(game, tokens):
         claims = [claim for claim in found if claim.start in sentence.span]
-        facts = {(claim.entity, claim.type) for claim in claims}
-        whole = tokens[sentence.span[-1]] == "." and len(facts) == len(claims)
-        true = bool(claims) and all(claim.correct for claim in claims)
-        rules = words_are_plain, clauses_have_claims, owners_are_clear, judgements_hold
-        good = whole and true and not facts & said
-        good = good and all(rule(game, tokens, sentence, claims) for rule in rules)
-        said |= facts if good else set()
-        yield Verdict(" ".join(tokens[i] for i in sentence.span), good, claims)
+        facts = list(filter(is_fact, claims))
+        news = {(claim.entity, claim.type) for claim in facts}
+        praise = {(c.entity, c.type, tokens[c.start]) for c in claims if not is_fact(c)}
+        whole = tokens[sentence.span[-1]] == "." and len(news) + len(praise) == len(claims)
+        true = bool(facts) and all(claim.correct for claim in claims)
+        rules = words_are_plain, clauses_have_claims, owners_are_clear
+        good = whole and true and not news & said and phrases_are_read(tokens, sentence, claims)
+        good = good and all(rule(game, tokens, sentence, facts) for rule in rules)
+        said |= news if good else set()
+        yield Verdict(" ".join(tokens[i] for i in sentence.span), good, facts)

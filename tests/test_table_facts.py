@@ -94,3 +94,5 @@ def test_the_extractor_reads_the_text_and_not_the_table():
     expected = [[Fact(player.name, lie, "PLAYER-PTS"), Fact(player.name, 7, "PLAYER-AST")], []]
     with torch.device("meta"):  # and no tensor strays to the default device
         assert extractor.extract([game, game], [text, []]) == expected
+        spans = [(stated.start, stated.end) for stated in extractor.locate([game], [text])[0]]
+        assert spans == [(4, 5), (7, 8)]

@@ -1,10 +1,12 @@
 """What `generate` lets through. The game is `raw_game`: the Red Kites won 80-70, on a Monday."""
 
 import random
+import re
 
 import pytest
 from conftest import toy_games
 
+from d2t.check_mentions import SPELLED
 from d2t.table_games import parse_game
 from d2t.table_mending import mend
 from d2t.table_supported import verdicts
@@ -111,15 +113,53 @@ def test_what_was_true_in_it_is_told_plainly(raw_game, no_top_scorers, written, 
     assert mend(parse_game(raw_game), f"{OPENING} {written}").text == f"{OPENING} {mended}".strip()
 
 
-def test_whatever_is_written_the_result_is_supported():
-    rng = random.Random(0)
-    games = [parse_game(raw) for raw in toy_games(40)]
-    for game in games:
-        other = rng.choice(games).summary
-        tokens = [rng.choice(other) if rng.random() < 0.05 else token for token in game.summary]
-        judged = list(verdicts(game, mend(game, " ".join(tokens)).text))
-        assert len(judged) >= 3
-        assert [line.text for line in judged if not line.good] == []
+def test_whatever_is_written_the_result_is_true():
+    """Toy summaries are spoiled, mended, and then read here with no help from the checker."""
+    rng, raws, numbers = random.Random(0), toy_games(40), 0
+    digits = {word: digit for digit, word in SPELLED.items()}
+    for raw in raws:
+        other, box = rng.choice(raws)["summary"], raw["box_score"]
+        tokens = [rng.choice(other) if rng.random() < 0.05 else token for token in raw["summary"]]
+        text = " ".join(
+            digits.get(t, t) for t in mend(parse_game(raw), " ".join(tokens)).text.split()
+        )
+        lines = sorted((raw["home_line"], raw["vis_line"]), key=lambda line: -int(line["TEAM-PTS"]))
+        result = r"{0[TEAM-NAME]} \w+ the [\w ]*{1[TEAM-NAME]} (, )?{0[TEAM-PTS]} - {1[TEAM-PTS]} "
+        assert re.search(result.format(*lines), text)
+        for sentence in text.split(" . "):
+            named = [row for row, name in box["PLAYER_NAME"].items() if name in sentence]
+            if named:
+                (row,) = named
+            elif not sentence.startswith("He "):
+                continue
+            for number, noun in re.findall(r"(\d+) (point|rebound|assist)", sentence):
+                assert number == box[{"point": "PTS", "rebound": "REB", "assist": "AST"}[noun]][row]
+                numbers += 1
+            side = [r for r, city in box["TEAM_CITY"].items() if city == box["TEAM_CITY"][row]]
+            if re.search(r"\bled\b|top scorer", sentence):
+                assert int(box["PTS"][row]) == max(int(box["PTS"][r]) for r in side)
+            for line in lines:
+                assert (
+                    line["TEAM-NAME"] not in sentence or line["TEAM-CITY"] == box["TEAM_CITY"][row]
+                )
+    assert numbers > 200
+
+
+def test_nobody_is_called_top_scorer_while_a_team_mates_points_are_unknown(raw_game):
+    raw_game["box_score"]["PTS"]["1"] = None  # Brook's
+    text = f"{OPENING} Ann Archer was the top scorer for the Owls with 30 points ."
+    assert mend(parse_game(raw_game), text).text == (
+        f"{OPENING} Ann Archer finished with 30 points . "
+        "Eve Dunn had 52 points , 12 rebounds and two assists ."
+    )
+
+
+def test_a_player_who_follows_the_other_side_is_given_his_team(raw_game, no_top_scorers):
+    kept = f"{OPENING} Ann Archer had 30 points . The Owls were led by C.J. Brook with 40 points ."
+    text = f"{kept} Eve Dunn added 52 points . Flo Archer added 28 points ."
+    assert mend(parse_game(raw_game), text).text == (
+        f"{kept} For the Red Kites , Eve Dunn added 52 points . Flo Archer added 28 points ."
+    )
 
 
 def test_he_goes_with_the_sentence_that_named_him(raw_game, no_top_scorers):
