@@ -1,6 +1,7 @@
 """Train DeVTI (Yan & Zhu 2022) to draft an analyst's report from a piece of news.
 
 python train_report.py                        an English toy, in a minute, with no network
+python train_report.py --preset paper-tiny    the paper's model alone, on that toy
 python train_report.py --data news-reports    the paper's data
 """
 

@@ -1,7 +1,8 @@
 """Train the model of Li et al. 2021 to summarise box scores.
 
-python train_table.py                    a toy, in under a minute, with no network
-python train_table.py --data rotowire    the real thing, in under an hour on two cores
+python train_table.py                        a toy, in under a minute, with no network
+python train_table.py --preset paper-tiny    the paper's model alone, on a toy
+python train_table.py --data rotowire        the real thing, in under an hour on two cores
 """
 
 from d2t import cli
@@ -11,6 +12,8 @@ from d2t.table_config import PRESETS
 @cli.command
 def main() -> None:
     args = cli.training_arguments(__doc__, PRESETS, "rotowire")
+    if args.preset == "paper-tiny":
+        args.data = args.data or "toy-league"
 
     # torch takes seconds to import, which --help and a mistyped flag should not wait for.
     import torch

@@ -79,7 +79,7 @@ FILE_SETTINGS = ("seeds", "sentiment")  # They name files, which a run knows by 
 
 
 def default_preset(data: str) -> str:
-    return "tiny" if data in ("toy", "toy-reports") else "small"
+    return {"toy": "tiny", "toy-reports": "tiny", "toy-league": "paper-tiny"}.get(data, "small")
 
 
 def add_flags(

@@ -151,17 +151,19 @@ TINY = replace(
     phrase_cost=0.0,
 )
 
-# The paper's model and nothing else, narrow enough to learn the toy in a few minutes.
+# The paper's model and nothing else, narrow enough to learn a toy in two minutes. It needs the
+# strong weight decay: see "Watch it learn" in docs/table-model.md.
 PAPER_TINY = TableConfig(
-    epochs=20,
-    learning_rate=8e-3,
+    epochs=3,
+    learning_rate=1.5e-2,
+    weight_decay=0.4,
+    precision="fp32",
     width=64,
     feature_width=16,
     score_width=16,
     pointer_width=32,
     dropout=0.0,
-    init_range=0,
-    min_length=30,
+    min_length=55,
     max_length=100,
 )
 

@@ -49,8 +49,8 @@ def identity(game: Game) -> tuple[object, ...]:
 
 def open_splits(data: str, encoding: str = "utf-8", seed: int = 0) -> Splits:
     """`data` is toy, rotowire, a folder of splits, a tar archive of one, or one file of games."""
-    if data == "toy":
-        return Splits(data, {split: (f"toy {split}", toy_split(split)) for split in SPLITS})
+    if data in ("toy", "toy-league"):
+        return Splits(data, {s: (f"toy {s}", toy_split(s, data == "toy-league")) for s in SPLITS})
     path = Path(data)
     if data == "rotowire":
         path = data_folder() / "rotowire"

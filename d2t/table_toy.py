@@ -3,8 +3,9 @@
 It needs no network and is learned in seconds, so it suits a first run and the tests. The teams
 and players are made up. Its scores say nothing about real text.
 
-The *league* variant suits the paper's own model, which embeds every name and is given no date. Its
-teams keep their players from game to game, and its summaries do not name the day.
+The *league* variant asks only for what the paper's own model can do. That model embeds every name,
+so teams keep their players from game to game. It is given no date, so the day is not named. It
+copies a cell only as it is written, so numbers are not spelled out.
 """
 
 import json
@@ -47,7 +48,8 @@ HELPERS = [
 def toy_split(split: str, league: bool = False) -> str:
     """One split, as the JSON text that a real data set would hold. It is always the same."""
     rng = random.Random(split)
-    return json.dumps([toy_game(rng, league) for _ in range(SIZES[split])])
+    size = 4 * SIZES[split] if league and split == "train" else SIZES[split]
+    return json.dumps([toy_game(rng, league) for _ in range(size)])
 
 
 class Side:
@@ -55,6 +57,7 @@ class Side:
 
     def __init__(self, rng: random.Random, city: str, name: str, league: bool) -> None:
         self.city, self.name, self.full = city, name, f"{city} {name}"
+        self.spells = not league
         names = random.Random(name) if league else rng  # seeded by the team, so the same each game
         self.players = [self.player(rng, names) for _ in range(rng.randint(4, 6))]
         self.pts, self.reb = (sum(p[column] for p in self.players) for column in ("PTS", "REB"))
@@ -88,7 +91,7 @@ class Side:
         for player, templates in zip(best, [LEADERS, HELPERS], strict=False):
             values = {column.lower(): value for column, value in player.items()}
             for column in ("reb", "ast"):  # like sports writers, spell out numbers below ten
-                if values[column] < 10:
+                if self.spells and values[column] < 10:
                     values[column] = SPELLED[str(values[column])]
             who = {"player": player["PLAYER_NAME"], "team": self.name}
             lines.append(rng.choice(templates).format(**who, **values))
