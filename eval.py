@@ -111,7 +111,10 @@ def score(args: Namespace) -> None:
         refuse_settings(args, ())
         references = read_references(args.ref, args.encoding)
         texts = read_texts(args.hyp, len(references), f"in {args.ref[0]}", args.encoding)
-        scores = text_scores(texts, references, tokens=args.tokens)
+        try:
+            scores = text_scores(texts, references, tokens=args.tokens)
+        except ValueError as error:  # such as --tokens word for a text that is not segmented
+            raise UserError(f"{args.hyp}: {error}") from None
     else:
         check_output(args.output, *inputs_of(args))
         texts, scores = commands_for(args).score(args)

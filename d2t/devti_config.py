@@ -8,6 +8,9 @@ The paper's model is in four files. Read them in this order:
     devti_generator   A.1          the Transformer that writes a report from z    eq. 1, 9 and 10
     devti_model       2.2, A.1     the three Gaussians and the objective          eq. 2 to 8 and 11
 
+They are built from general parts: vae.py (Gaussians and KL), transformer.py (eq. 9 and 10), gat.py
+and search.py. Comments give each tensor's shape in letters, which the top of each file explains.
+
 No code was released, and the paper leaves much unsaid. `Departure:` marks each place where it is
 wrong or silent, and says what is done there.
 """
@@ -17,7 +20,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class DeVTIConfig:
-    """Section 3.2 gives the first two values. All the others are our choice."""
+    """Section 3.2 gives the first two values. All the others are our choice.
+
+    It also gives a learning rate of 1e-5 and batches of 16, but no optimiser and no schedule. Our
+    `paper` preset uses AdamW, whose rate warms up to that value and then falls to zero.
+    """
 
     width: int = 512  # D, of every hidden state
     heads: int = 8

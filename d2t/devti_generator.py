@@ -33,7 +33,10 @@ class Memory(Tensors):
 
 
 class Generator(nn.Module):
-    """p(y | z): `cross_entropy` scores a given report, and `write` draws a new one."""
+    """p(y | z): `cross_entropy` scores a given report, and `write` draws a new one.
+
+    Both rest on `forward`. Training calls it once for a whole report, and writing once a token.
+    """
 
     def __init__(self, tokens: int, config: DeVTIConfig) -> None:
         super().__init__()
@@ -87,6 +90,8 @@ class Generator(nn.Module):
         It is teacher forcing: each step reads the report's true tokens so far, and must predict the
         next. All those inputs are known in advance, so one pass serves every step.
         """
+        # The inputs are START a b c, and the targets a b c END. Padding after END costs nothing.
+        # Departure: eq. 1 sums over sentences. Each sentence's term is a sum over its tokens.
         states = self(report[:, :-1], memory)  # (B, T, D)
         targets = report[:, 1:]  # (B, T)
         return (self.token_losses(states, targets, memory) * (targets != PAD)).sum(dim=1)

@@ -10,6 +10,12 @@ Section 2.2 therefore has three Gaussians:
     q(z_y | y)   the language posterior, from the report
     q(z | l)     the label posterior, from the pair's topics
 
+    report y -> q(z_y | y) -> z_y --+
+                    | K3            +-> generator --> the report     a cross-entropy for each z
+    news x ---> q(z_x | x) -> z_x --+
+                    | K4            +-> classifier -> the topics     a BCE for each z, and K2
+    topics l -> q(z | l)
+
 The generator and the classifier learn to work from z_x and from z_y alike, while KL terms draw the
 three together. To watch this model learn, with nothing added to it, run
 
@@ -33,12 +39,20 @@ Terms = dict[str, Tensor]  # named losses, each a mean over the batch
 
 
 def gaussian_encoder(config: DeVTIConfig) -> GaussianEncoder:
-    """Appendix A.1: each of the three Gaussians is fully factorised, and comes from an MLP."""
+    """Appendix A.1: each of the three Gaussians is fully factorised, and comes from an MLP.
+
+    It takes any number of vectors, (B, n, D), with their mask, and gives a mean and a variance for
+    every feature of z. The three have the same shape, so a KL can be taken between any two.
+    """
     return GaussianEncoder(config.width, config.latent_vectors, config.latent_size)
 
 
 class LabelPosterior(nn.Module):
-    """q(z | l), the Topic Posterior Module: topics are embedded, and mixed by graph attention."""
+    """q(z | l), the Topic Posterior Module: topics are embedded, and mixed by graph attention.
+
+    Nothing is ever written from this Gaussian. It is only the target of K4, which gives the news's
+    latent a place to be for each set of topics.
+    """
 
     edges: Tensor
 
@@ -110,7 +124,7 @@ class DeVTI(nn.Module):
         return self.generator.embed(batch.news)
 
     def prior(self, batch: Example) -> Gaussian:
-        """q(z_x | x)"""
+        """q(z_x | x), from BERT's vectors if there is a BERT, and otherwise from our own."""
         if self.from_bert is not None:
             sentences = batch.news_bert.float()
             return self.language_prior(self.from_bert(sentences), sentences.any(dim=-1))

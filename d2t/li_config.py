@@ -9,6 +9,10 @@ The paper's model is in six files. In the paper's order:
     li_ranking   3.4         Number Ranking and Importance Ranking          eq. 14 to 17
     li_model     3.5         the joint loss, and beam search                eq. 18
 
+They are built from general parts: attention.py, gat.py (eq. 7 to 10), pointer.py (eq. 14 and 15)
+and search.py. Of kernels.py you need only the list at its top.
+
+Comments give each tensor's shape in letters, which the top of each file explains.
 `Departure:` marks each place where the paper is wrong or silent, and says what is done there.
 """
 
@@ -38,7 +42,8 @@ class LiConfig:
     nr_order: str = "descending"  # by value; Table 7 tries both directions of each task
     ir_order: str = "ascending"  # by rank, so the most important record comes first
 
-    # Training.
+    # Training. The paper names no optimiser. The authors' code, and our `paper` preset, use Adagrad
+    # at a rate of 0.15, on batches of 5, for 50 epochs.
     dropout: float = 0.3
     init_range: float = 0.1  # every weight starts in U(-0.1, 0.1); 0 keeps PyTorch's own start
 

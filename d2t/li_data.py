@@ -15,6 +15,9 @@ vocabulary or copies a cell, so both kinds are numbered in one range, words firs
     word w         ->  w
     cell (i, j)    ->  V + i * C + j
 
+The actions come from matching each training text against its table beforehand. In "Thomas scored
+29 points", "Thomas" and "29" are copies, because that row holds them; the rest is generated.
+
 R rows   C columns   V words   T steps   M actions that are right at one step
 """
 
@@ -31,10 +34,10 @@ from d2t.vocab import PAD, START, Vocab
 class Vocabularies:
     """What the indices of an `Example` stand for. Their sizes are those of the embeddings."""
 
-    words: Vocab
-    values: Vocab
-    entities: Vocab
-    columns: Vocab
+    words: Vocab  # of the texts
+    values: Vocab  # r.v
+    entities: Vocab  # r.e
+    columns: Vocab  # r.t
     features: int  # how many values r.f can take
 
 

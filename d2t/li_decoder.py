@@ -4,6 +4,12 @@ One step reads the previous action, advances an LSTM, attends first to an entity
 record of that entity, and gives a probability to every action (see `li_data`). Training is a loop
 over that step along the reference, and beam search a loop over it along its own choices.
 
+    y_{t-1} -> LSTM -> d_t -> which row? which cell in it? -> alpha' -> context c_t -> output
+                ^                                               |                        |
+                +------------- the last output -----------------|------------------------+
+                                                                v                        v
+                                                          copy that cell       or generate a word
+
 B tables   R rows   C columns   V words   D width   L layers   T steps
 K texts for one table: its beams in search, and 1 in training
 M actions that are right at one step: a word has one, but a number may be in several cells
@@ -44,7 +50,11 @@ class State(Tensors):
 
 
 class DualAttention(nn.Module):
-    """Eq. 11 and 12: first whom to speak of, and then which of that entity's records."""
+    """Eq. 11 and 12: first whom to speak of, and then which of that entity's records.
+
+    With one attention over all 600 cells, the decoder would have to find the right player anew for
+    each of his numbers. Split in two, one choice can stay on his row as the other moves along it.
+    """
 
     def __init__(self, config: LiConfig) -> None:
         super().__init__()
@@ -120,11 +130,17 @@ class Decoder(nn.Module):
 
     def embed_inputs(self, memory: Memory, previous: Tensor) -> Tensor:
         """The word y_{t-1} that each previous action wrote, embedded.  (B, K or T) -> (.., D)"""
+        # A copy of a cell that holds "29" is read as the word "29". Both possibilities are looked
+        # up for every action, and `where` keeps the one that applies.
         copied_word = memory.copy_word.gather(1, (previous - self.words).clamp(min=0))
         return self.embed(torch.where(previous < self.words, previous, copied_word))
 
     def feed(self, x: Tensor, state: State) -> Tensor:
-        """Input feeding (section 4.2). The last output tells the LSTM where it has just looked."""
+        """Input feeding (section 4.2). The last output tells the LSTM where it has just looked.
+
+        Without it the LSTM would read "29" and not know whose it was. The price is that no step can
+        begin until the one before has attended, so even training needs a loop.
+        """
         return torch.cat([x, state.output], dim=-1)  # (B, K, 2D)
 
     def run_layer(self, layer: int, x: Tensor, state: State) -> tuple[Tensor, Tensor, Tensor]:
@@ -136,12 +152,16 @@ class Decoder(nn.Module):
     def step(self, x: Tensor, memory: Memory, state: State) -> State:
         """Read one embedded word, (B, K, D), and look at the table."""
         x = self.feed(x, state)
+
+        # d_t = LSTM(y_{t-1}, d_{t-1}). Each layer's h is the input of the layer above.
         hidden, cell = [], []
         for layer in range(len(self.layers)):
             x, h, c = self.run_layer(layer, x, state)
             hidden.append(h)
             cell.append(c)
-        output, log_attention = self.attention(x, memory)  # x is now d_t
+
+        # Eq. 11 and 12, with the top layer's h as d_t.
+        output, log_attention = self.attention(x, memory)
         return State(
             torch.stack(hidden, 2), torch.stack(cell, 2), self.dropout(output), log_attention
         )
@@ -164,6 +184,8 @@ class Decoder(nn.Module):
         the decoder would have chosen. So one early mistake does not spoil the rest of the lesson.
         """
         inputs = self.dropout(self.embed_inputs(memory, previous))  # (B, T, D)
+
+        # `fast_loop`, above, changes no result. It only speeds up the repeated matrix products.
         length = previous.shape[1]
         bptt = self.config.bptt or length
         states: list[State] = []
@@ -197,7 +219,10 @@ class Decoder(nn.Module):
         return log_switch[..., 1:] + log_attention
 
     def log_probs(self, output: Tensor, log_attention: Tensor) -> Tensor:
-        """log p of every action, numbered as in `li_data`.  (B, K, V + R * C)"""
+        """log p of every action, numbered as in `li_data`.  (B, K, V + R * C)
+
+        The probabilities add up to 1: the words share p(generate), and the cells p(copy).
+        """
         log_switch = self.switch(output).float().log_softmax(dim=-1)  # (B, K, 2)
         log_words = self.generator(output).float().log_softmax(dim=-1)  # (B, K, V)
         words = log_switch[..., :1] + log_words
@@ -215,9 +240,11 @@ class Decoder(nn.Module):
         real = action != PAD
         generated = real & (action < self.words)
 
+        # The switch is supervised: it is told at each step whether the reference copied.
         log_switch = self.switch(outputs).float().log_softmax(dim=-1)  # (B, T, 2)
         switch_loss = -log_switch.gather(-1, self.switch_of(action).unsqueeze(-1))[real].sum()
 
+        # -log softmax(W output)_y. Skipping the other steps spares the costliest product of all.
         weight, bias = self.generator.weight, self.generator.bias
         word_loss = linear_cross_entropy(outputs[generated], weight, bias, action[generated]).sum()
         return (switch_loss + word_loss) / len(actions) + self.copy_loss(log_attention, actions)
@@ -228,6 +255,7 @@ class Decoder(nn.Module):
         log_attention: (B, T, R * C).  actions: (B, T, M), padded with PAD.
         Where several cells hold the token, any will do, so their probabilities add.
         """
+        # Adding probabilities is `logsumexp` on their logs. A masked entry adds exp(-1e9) = 0.
         log_cells = log_attention.gather(-1, self.cell_of(actions).clamp(min=0))  # (B, T, M)
         log_right = torch.where(actions != PAD, log_cells, MASK_VALUE).logsumexp(dim=-1)  # (B, T)
         copied = actions[..., 0] >= self.words

@@ -3,7 +3,15 @@
     embed each record -> compare it down its column -> then along its row -> fuse the two views
                       -> pool each row into an entity -> reason over the entity graph
 
-`Encoder.forward`, at the end, puts the pieces together. [a; b] is a concatenation.
+A cell alone says little. Whether 29 is a lot depends on the rest of its column. Whether it is worth
+a mention depends on the rest of its row, and whether it won the game on other tables altogether.
+Each stage adds one of those kinds of context to the vectors.
+
+Nothing here knows the order of the rows or of the columns: attention treats them as sets. A record
+knows its place only through the embeddings of its entity and its type.
+
+`Encoder.forward`, at the end, puts the pieces together. [a; b] is a concatenation. Every score of
+the form W_2 tanh(W_1 [a; b]) is an `AdditiveScore`, which scores all pairs (a, b) at once.
 
 B tables in a batch   R rows (entities)   C columns   N records in one line   D width
 """
@@ -59,7 +67,8 @@ class RecordEmbedding(nn.Module):
         return [entity, self.column(batch.column), self.value(batch.value), feature]
 
     def forward(self, batch: Example) -> Tensor:
-        """r^emb = ReLU(W^e [r.e; r.t; r.v; r.f] + b^e).  Returns (B, R, C, D)."""
+        """A vector for every cell of the grid.  Returns (B, R, C, D)."""
+        # r^emb = ReLU(W^e [r.e; r.t; r.v; r.f] + b^e). The paper gives this equation no number.
         return F.relu(self.project(torch.cat(self.parts(batch), dim=-1)))
 
 
@@ -76,7 +85,11 @@ class RecordAttention(nn.Module):
         self.combine = nn.Linear(2 * config.width, config.width, bias=False)  # W_3
 
     def forward(self, records: Tensor, together: Tensor) -> Tensor:
-        """records: (..., N, D), one line.  together: (..., N, N), who may see whom."""
+        """records: (..., N, D), one line.  together: (..., N, N), who may see whom.
+
+        The leading axes hold all the lines of the batch. The paper writes r_ij for row i and column
+        j; within one line the second index never changes, so it is dropped here.
+        """
         # Eq. 1:  alpha_ii' = softmax_i' W_2 tanh(W_1 [r_i; r_i']), over the other records.
         # Departure: the authors' code scores with a bilinear form. We follow the paper.
         alpha = masked_softmax(self.score(records, records), without_self(together))  # (..., N, N)
@@ -85,11 +98,16 @@ class RecordAttention(nn.Module):
         context = alpha @ records  # (..., N, D)
 
         # Eq. 3:  r_i <- W_3 [r~_i; r_i]. Seeing both, W_3 can take their difference.
+        # Departure: the authors' code also applies a tanh. Again we follow the paper.
         return self.combine(torch.cat([context, records], dim=-1))  # (..., N, D)
 
 
 class FusionGate(nn.Module):
-    """Eq. 4, the Record Fusion Gate: for each record, weigh its column view against its row's."""
+    """Eq. 4, the Record Fusion Gate: for each record, weigh its column view against its row's.
+
+    For a number, how it compares down its column may matter most. For a name, the row that it
+    heads says more. So the two weights are worked out for each record, and are not fixed.
+    """
 
     def __init__(self, config: LiConfig) -> None:
         super().__init__()
@@ -112,7 +130,10 @@ class FusionGate(nn.Module):
 
 
 class EntityInit(nn.Module):
-    """Eq. 5 and 6, Entity Node Initialization: one vector for a row, from its records."""
+    """Eq. 5 and 6, Entity Node Initialization: one vector for a row, from its records.
+
+    This opens section 3.2. These vectors are the nodes of the graph that the GatedGAT reasons over.
+    """
 
     def __init__(self, config: LiConfig) -> None:
         super().__init__()
@@ -155,6 +176,7 @@ class Encoder(nn.Module):
         records = self.dropout(self.embed(batch))  # (B, R, C, D)
 
         # Eq. 1 to 3 down each column, within one table: is 29 many or few beside the others?
+        # Attention runs along the second-to-last axis, so the grid is turned on its side and back.
         same_table = batch.table.unsqueeze(2) == batch.table.unsqueeze(1)  # (B, R, R)
         columns = records.transpose(1, 2).contiguous()  # (B, C, R, D)
         by_column = self.columns(columns, same_table.unsqueeze(1))

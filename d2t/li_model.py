@@ -4,7 +4,11 @@
     table -> encoder -+-> Number Ranking ----------> L_nr --+-> L, eq. 18
                       +-> Importance Ranking ------> L_ir --+
 
-All three losses train the one encoder. To watch this model learn, with nothing added to it, run
+All three losses train the one encoder, and that is the paper's idea. The text alone gives it only a
+faint signal about which numbers are large, since a summary mentions few of them. The rankings give
+a signal for every number of every table, and need no labels but the table itself.
+
+To watch this model learn, with nothing added to it, run
 
     python train_table.py --preset paper-tiny
 
@@ -54,16 +58,20 @@ class LiModel(nn.Module):
     # ---- Training
 
     def forward(self, batch: Example) -> Terms:
-        """The loss to minimise, as "loss", and its terms: "text", "nr" and "ir"."""
+        """The loss to minimise, as "loss", and its terms: "text", "nr" and "ir".
+
+        The terms are returned only so that training can log them, and you can watch each one fall.
+        """
         encoded = self.encoder(batch)
         terms = self.text_terms(batch, encoded) | self.ranking_terms(batch, encoded)
 
-        # Eq. 18:  L = L_lm + lambda_1 L_nr + lambda_2 L_ir.
+        # Eq. 18:  L = L_lm + lambda_1 L_nr + lambda_2 L_ir. The text loss is a sum over hundreds of
+        # tokens and the others are means over sets, so it is much the largest of the three.
         weighted = [self.lambdas[name] * term for name, term in terms.items()]
         return {"loss": torch.stack(weighted).sum()} | terms
 
     def text_terms(self, batch: Example, encoded: Encoded) -> Terms:
-        """L_lm of eq. 13."""
+        """L_lm of eq. 13: decode along the reference, and score each of its actions."""
         memory, state = self.start(batch, encoded)
         outputs, log_attention = self.decoder(memory, state, batch.previous)
         return {"text": self.decoder.loss(outputs, log_attention, batch.actions)}
@@ -91,7 +99,11 @@ class LiModel(nn.Module):
         log_probs[..., self.decoder.words :].masked_fill_(empty, -math.inf)
 
     def rules(self) -> list[Rule]:
-        """What the search may not choose. See search.py."""
+        """What the search may not choose. Each rule is a function; see search.py.
+
+        Departure: the paper gives only the beam's width. The authors' code also asks for at least
+        150 tokens, since every token costs probability and the likeliest text is a very short one.
+        """
         long_enough = partial(forbid_early_end, min_length=self.config.min_length)
         return [forbid_specials, self.forbid_empty_cells, long_enough]
 

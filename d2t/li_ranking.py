@@ -5,6 +5,11 @@ Importance Ranking (IR) sorts each row by how high each cell stands in its colum
 Row-wise Encoder's. Neither is used when writing. They exist for their gradients: a pointer network
 can sort the vectors only if the encoder has put the sizes of the numbers into them.
 
+                 PTS      REB      AST
+    Thomas       29 (1)   3 (3)    4 (2)       NR sorts PTS as 29, 16, 10, and so each column.
+    Crowder      16 (2)   5 (2)    1 (3)       IR sorts Thomas's row by the ranks in brackets,
+    Horford      10 (3)   7 (1)    5 (1)       as PTS, AST, REB, and so each row.
+
 This file says what is sorted, and by what. The pointer network, eq. 14 and 15, is in pointer.py.
 
 B tables   R rows   C columns   D width   S sets to sort   N items in a set
@@ -41,6 +46,8 @@ def number_sets(batch: Example, by_column: Tensor, order: str = "descending") ->
     for table in range(1, int(batch.table.max()) + 1):
         mask = batch.numeric.mT & (batch.table == table).unsqueeze(1)  # (B, C, R)
         example, column = (mask.sum(dim=-1) > 1).nonzero(as_tuple=True)  # each (S,)
+        # Indexing by (example, column) lifts S whole columns out of the grid. The cells of the
+        # other tables come along, and the mask hides them.
         keys = SIGN[order] * batch.number[example, :, column]  # (S, R)
         groups.append(Sets(by_column[example, :, column], keys, mask[example, column], example))
     return groups
@@ -48,6 +55,7 @@ def number_sets(batch: Example, by_column: Tensor, order: str = "descending") ->
 
 def column_ranks(batch: Example) -> Tensor:
     """How many cells of the same table and column are larger; 0 is the best.  (B, R, C)"""
+    # Compare each row R with every other row R', in all columns at once. Equal numbers tie.
     same_table = batch.table.unsqueeze(2) == batch.table.unsqueeze(1)  # (B, R, R')
     rivals = same_table.unsqueeze(-1) & batch.numeric.unsqueeze(1)  # (B, R, R', C)
     larger = batch.number.unsqueeze(1) > batch.number.unsqueeze(2)  # (B, R, R', C)
@@ -71,6 +79,7 @@ def ranking_loss(pointer: PointerNetwork, groups: list[Sets], batch_size: int) -
     them, and the paper's lambdas belong to that scale, so we take each example's mean.
     """
     sets_in = torch.cat([sets.example for sets in groups]).bincount(minlength=batch_size)  # (B,)
+    # Dividing each set's loss by its example's count of sets, and adding up, gives those means.
     total = pointer.start.new_zeros(())
     for items, keys, mask, example in groups:
         if len(example):

@@ -22,7 +22,7 @@ import torch
 from torch import Tensor, nn
 
 from d2t import devti_generator, devti_model
-from d2t.attention import attention_weights, masked_softmax
+from d2t.attention import attention_weights, masked_log_softmax
 from d2t.devti_model import Terms
 from d2t.kernels import linear, linear_cross_entropy
 from d2t.phrases import Continuations, evidence
@@ -138,7 +138,7 @@ class Generator(devti_generator.Generator):
             # A context seen often, or in a very similar report, is good evidence.
             inputs = torch.cat([inputs, evidence(totals.flatten(2))], dim=-1)
             usable = torch.cat([usable, totals.flatten(2) > 0], dim=-1)
-        gates = masked_softmax(self.gate(inputs).float(), usable)  # (B, T, experts)
+        gates = masked_log_softmax(self.gate(inputs), usable).exp()  # (B, T, experts)
 
         p = gates[..., :1] * generated
         if self.copy_query is not None:

@@ -29,7 +29,7 @@ from d2t.download import fetch_bytes
 from d2t.files import UserError, json_object, json_values, read_lines, read_text, write_atomic
 from d2t.prose import split_sentences
 from d2t.report_config import LABEL_KINDS, ReportConfig
-from d2t.report_sentiment import learn, polarity, read_labelled
+from d2t.report_sentiment import CUES, learn, polarity, read_labelled
 from d2t.report_splits import TOY, Pairs
 from d2t.tagger import UNIT, Span, Tagger
 from d2t.training import fit
@@ -130,7 +130,6 @@ class Labeller:
     matcher: Matcher
     tagger: Tagger
     sentiment: dict[str, float] | None  # learned weights; None for the cues
-    key: str = ""  # of its inputs, for the cache
 
     def entities(self, sentences: list[str]) -> Iterator[list[tuple[str, str]]]:
         """Each sentence's (name, type) pairs, in order: the seeds, and what the tagger adds."""
@@ -165,7 +164,8 @@ class Labeller:
     @property
     def signature(self) -> str:
         weights = (tensor.cpu().numpy().tobytes() for tensor in self.tagger.state_dict().values())
-        return f"labeller:{fingerprint([self.key, *weights])[:8]}"
+        rules = lexicon.RELATIONS, self.sentiment or CUES, self.matcher.types
+        return f"labeller:{fingerprint([*rules, *weights])[:8]}"
 
 
 def train_tagger(
@@ -265,13 +265,10 @@ def load_labeller(
         }
 
     inputs = [pairs.fingerprint("train"), seeds, labelled, bert and bert_fingerprint(bert)]
-    key = fingerprint(
-        inputs, ["report_labels", "report_lexicon", "report_sentiment", "tagger", "crf", "prose"]
-    )
-    saved = cached(f"labeller-{key}", build)
+    saved = cached(f"labeller-{fingerprint(inputs, ['report_labels'])}", build)
     tagger = Tagger(Vocab(saved["units"]), len(TYPES), bert)
     tagger.load_state_dict(saved["weights"])
-    return Labeller(matcher, tagger.to(device), saved["sentiment"], key)
+    return Labeller(matcher, tagger.to(device), saved["sentiment"])
 
 
 def topic_scores(stated: list[Labels], gold: list[Labels]) -> dict[str, float | None]:

@@ -1,5 +1,7 @@
 """Drafting reports: draw z_x from the news, then sample the text a token at a time."""
 
+import logging
+import unicodedata
 from argparse import Namespace
 from collections import Counter
 from dataclasses import dataclass
@@ -19,8 +21,32 @@ from d2t.report_extensions import ReportModel
 from d2t.report_library import Library
 from d2t.report_splits import Pair, training_pairs
 from d2t.runs import Run
+from d2t.subwords import BYTES
+
+log = logging.getLogger(__name__)
 
 TASK = "report"
+
+
+def scripts(text: str) -> Counter[str]:
+    """How many letters a text has of each script, such as LATIN, CJK or CYRILLIC."""
+    letters = (c for c in unicodedata.normalize("NFKC", text) if c.isalpha())
+    return Counter(unicodedata.name(letter, "?").split()[0] for letter in letters)
+
+
+def warn_of_foreign(news: list[str], learned: str) -> None:
+    """Say which items are largely in a script of which `learned` has little or nothing."""
+    known = scripts(learned)
+    for number, item in enumerate(news, 1):
+        counts = scripts(item)
+        # Chinese news has some Latin letters, and several of those make only one word.
+        foreign = Counter({s: n for s, n in counts.items() if known[s] < known.total() / 10})
+        if foreign.total() - 0.75 * foreign["LATIN"] > (counts - foreign).total() / 2:
+            script = foreign.most_common(1)[0][0].title().replace("Cjk", "Chinese")
+            log.warning(
+                "news %d is in %s script, which this run has hardly seen, so its draft will be "
+                "about something else; train on news in that language", number, script,
+            )  # fmt: skip
 
 
 @dataclass
@@ -49,6 +75,8 @@ class Writer:
 
     def write(self, news: list[str], precision: str = "fp32") -> list[str]:
         """The decoder's own text for each item. The same item given twice is drafted twice."""
+        pieces = self.model.vocab.tokens.tokens[len(BYTES) :] if self.model else []
+        warn_of_foreign(news, "".join(pieces or (pair.news for pair in self.library.pairs[:200])))
         if self.model is None:
             return [self.library.nearest_report(item) for item in news]
         # An item's draft depends on the seed and on itself, not on what else is in the file.

@@ -11,7 +11,7 @@ from d2t.hardware import choose_device
 from d2t.prose import detokenize
 from d2t.runs import Run
 from d2t.table_config import DECODING
-from d2t.table_games import read_games
+from d2t.table_games import Game, read_games
 from d2t.table_model import TASK, TableModel, load_model
 from d2t.table_ranking_scores import ranking_scores
 from d2t.table_scores import summary_scores
@@ -31,6 +31,15 @@ def load(args: Namespace) -> TableModel | None:
     return model
 
 
+def summaries(
+    model: TableModel | None, games: list[Game], raw: bool, precision: str = "fp32"
+) -> list[str]:
+    """The decoder's own text as tokens, or the supported text as ordinary prose."""
+    if raw:
+        return write(model, games, precision)
+    return list(map(detokenize, write_supported(model, games, precision)))
+
+
 def score(args: Namespace) -> tuple[list[str], Scores]:
     """The texts of a run or of a file, and their scores."""
     if args.run:
@@ -40,7 +49,7 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
         ranking = ranking_scores(model, games)
         if model and model.config.model == "separate" and not args.output:
             return [], merge(ranking)
-        texts = (write_supported if args.supported else write)(model, games)
+        texts = summaries(model, games, raw=not args.supported)
     else:
         splits = open_splits(args.data, args.encoding, with_flags(TrainConfig(), args).split_seed)
         games, ranking = splits[args.split], {}
@@ -53,8 +62,7 @@ def generate(args: Namespace) -> list[str]:
     if args.data:
         raise UserError("--data would have no effect on this run; give the games as --input")
     games = read_games(args.input, args.encoding)
-    job = load(args), games, "bf16" if args.bf16 else "fp32"
-    return write(*job) if args.raw else list(map(detokenize, write_supported(*job)))
+    return summaries(load(args), games, args.raw, "bf16" if args.bf16 else "fp32")
 
 
 def explain(args: Namespace) -> tuple[str, list[Element]]:

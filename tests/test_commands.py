@@ -1,6 +1,5 @@
 """The scripts, run as a user runs them."""
 
-import ast
 import json
 import re
 import subprocess
@@ -70,15 +69,6 @@ def test_resuming_a_finished_run_changes_nothing(demo):
     assert (folder / "runs/table-toy-tiny/last.pt").read_bytes() == before
 
 
-@pytest.mark.parametrize("run", sorted(ROOT.glob("tests/runs/table-*")), ids=lambda run: run.name)
-def test_a_released_run_folder_still_opens(tmp_path, run):
-    (tmp_path / "game.json").write_text(json.dumps(toy_games(1, seed=99)))
-    game = parse_game(toy_games(1, seed=99)[0])
-    done = script("eval.py", "generate", "--raw", "--run", run, "--input", tmp_path / "game.json")
-    claims = check_summary(game, done.stdout)
-    assert [c.correct for c in claims if c.type in ("TEAM-PTS", "TEAM-WEEKDAY")] == [True] * 3
-
-
 def test_score_and_check_do_not_import_torch(tmp_path, raw_game):
     (tmp_path / "hyp").write_text("Dunn had 52 points\n")
     (tmp_path / "other").write_text("Dunn had 50 points\n")
@@ -145,18 +135,3 @@ def test_data_prep_describes_and_prepares():
     assert [line.split(",")[0] for line in lines] == [
         "train: 600 games", "valid: 40 games", "test: 40 games", "prepared for the tiny preset",
     ]  # fmt: skip
-
-
-def test_imports_only_point_down():
-    for path in (ROOT / "d2t").glob("*.py"):
-        imported = set()
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                imported |= {prefix + alias.name for alias in node.names}
-        allowed = {"d2t", "torch", "numpy", "tqdm", *sys.stdlib_module_names}
-        assert {name.split(".")[0] for name in imported} <= allowed, path.name
-        room = path.name.replace("check_", "table_")  # The fact checker reads games.
-        for paper in ("table_", "report_") if not path.name.startswith("exercise") else ():
-            uses = any(name.startswith(f"d2t.{paper}") for name in imported)
-            assert room.startswith(paper) or not uses, path.name

@@ -4,7 +4,6 @@ import json
 import re
 
 import pytest
-from conftest import ROOT
 from in_process import script
 
 NEWS = "Copper Foods said its annual profit rose 17%."
@@ -49,13 +48,6 @@ def test_the_floor_returns_the_nearest_training_report(tmp_path):
     (tmp_path / "seeds.json").write_text('{"product": ["oil", "gold"]}')
     flags = "--data pairs.csv --seeds seeds.json --model nearest --out run".split()
     assert "Draft: Buy ____ wells." in script("train_report.py", *flags, cwd=tmp_path).stdout
-
-
-@pytest.mark.parametrize("run", sorted(ROOT.glob("tests/runs/report-*")), ids=lambda run: run.name)
-def test_a_released_run_folder_still_opens(tmp_path, run):
-    (tmp_path / "news.txt").write_text(NEWS)
-    done = script("eval.py", "generate", "--run", run, "--input", tmp_path / "news.txt")
-    assert done.stdout.startswith("At Copper Foods, ")
 
 
 def test_a_setting_of_the_other_paper_is_refused(demo):

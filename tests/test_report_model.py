@@ -20,7 +20,7 @@ from d2t.report_labels import load_labeller
 from d2t.report_library import Library, bracketed
 from d2t.report_scores import borrowed_share, latent_scores
 from d2t.report_splits import TOY, Pair, Pairs, open_pairs
-from d2t.report_writing import Writer
+from d2t.report_writing import Writer, warn_of_foreign
 from d2t.vae import Gaussian
 
 NARROW = {"width": 12, "heads": 2, "layers": 2, "latent_vectors": 3, "latent_size": 5, "topics": 7}
@@ -298,3 +298,24 @@ def test_borrowed_share_by_hand():
     library = Library([Pair("near", clause), Pair("far", "0123456789" * 3)])
     report = clause + "0123456789" * 2 + clause[:5]
     assert borrowed_share([report], [Pair("near", "")], library, 1) == 50
+
+
+@pytest.mark.parametrize(
+    ("learned", "news", "script"),
+    [
+        ("profit rose", "公司净利润增长", "Chinese"),
+        ("profit rose", "Прибыль выросла на 5%", "Cyrillic"),
+        ("公司净利润增长" * 9 + "EPS", "Profit rose at 美的", "Latin"),
+        ("公司净利润增长", "純利益が大きく伸びました", "Hiragana"),
+        ("公司净利润增长", "公司发布iPhone Pro新品", None),
+        ("profit rose", "Société Générale (兴业) said profit rose", None),
+    ],
+)
+def test_news_in_an_unseen_script_gets_a_warning(caplog, learned, news, script):
+    warn_of_foreign(["", news], learned)
+    assert f"news 2 is in {script} script" in caplog.text if script else not caplog.text
+
+
+def test_writing_gives_that_warning(caplog):
+    build(CONFIGS["paper"])[0].write(["公司净利润增长"])
+    assert "news 1 is in Chinese script" in caplog.text

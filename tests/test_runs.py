@@ -31,7 +31,7 @@ def steps(folder):
 @pytest.fixture(autouse=True)
 def inputs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(report_labels.Tagger, "learn", lambda *_: None)  # The seeds are enough.
+    monkeypatch.setattr(report_labels, "fit", lambda *_: None)  # The seeds are enough.
     (tmp_path / "games.json").write_text(json.dumps(toy_games(20)))
     rows = [f"oil rose {n},{SECRET} of oil is {n}." for n in range(20)]
     (tmp_path / "pairs.csv").write_text("\n".join(["news,reports", *rows]))
