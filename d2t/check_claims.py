@@ -79,7 +79,8 @@ class Context:
         self.game, self.memory, self.heading = game, memory, line.heading
         self.symbols, self.units = line.symbols, line.units
         self.before, self.after, self.find, self.tag = line.before, line.after, line.find, line.tag
-        self.sides = {self.side(unit.rows).rows for unit in self.units if unit.rows}
+        self.names = [(i, unit.rows) for i, unit in enumerate(self.units) if unit.rows]
+        self.sides = {self.side(rows).rows for _, rows in self.names}
         self.periods = [] if ph.PERIOD_WORDS.isdisjoint(self.symbols) else self.tag(ph.PERIODS)
         self.cues = self.other_games()
         self.clause: list[range] = []
@@ -128,23 +129,28 @@ class Context:
     def named(self, i: int) -> Who:
         return Who(self.units[i].rows, self.units[i])
 
-    def players_in(self, start: int = 0, end: int | None = None) -> tuple[int, ...]:
-        return tuple(unit.rows[0] for unit in self.units[start:end] if unit.rows[:1] > (1,))
+    def players_in(self, start: int = 0, end: int = 999) -> tuple[int, ...]:
+        return tuple([rows[0] for i, rows in self.names if start <= i < end and rows[0] > 1])
 
     def follow_subjects(self) -> None:
         """A number's owner is usually the subject, but not in "T held T to 38 percent"."""
         symbols, memory = self.symbols, self.memory
         he, team, subject, held = memory.he, memory.they, NOBODY, -1
-        if memory.topic.rows and "P" not in symbols and self.after(0, ph.FRAGMENT):
-            subject, team = memory.topic, self.side(memory.topic.rows)
-        owner = subject
+        topic = he if self.after(0, ph.ALSO) else memory.topic
+        if topic.rows and "P" not in symbols and self.after(0, ph.FRAGMENT):
+            subject, team = topic, self.side(topic.rows)
+        owner, first = subject, 0
         for i, symbol in enumerate(symbols):
             new = None
-            if symbol == "P":
+            if owner is subject and symbol not in ph.ACTORS:
+                pass
+            elif symbol == "P":
                 new = self.player_at(i, i == held)
                 self.players += [i] if new else []
                 he = new or (he if self.players else Who(self.units[i].rows))
-            elif symbol == "T" and i == held:
+            elif symbol == "T" and (
+                i == held or (self.after(i, ph.ITS_NUMBER) and self.before(i, ph.COMPARED_WITH))
+            ):
                 owner = self.named(i)
             elif symbol == "T":
                 new, team = self.team_at(i, subject, team)
@@ -154,17 +160,20 @@ class Context:
                 owner, held = team.opponent, i + 1 + (symbols[i + 1] == "the")
             elif symbol in ph.STAND_INS and self.before(i, ph.STAND_INS[symbol]):
                 new = self.stand_in(i, he, team)
-            elif owner is not subject and (symbol == "committing" or i == self.clause[i].start):
+            elif owner is not subject and (symbol in ph.OWN_AGAIN or i == self.clause[i].start):
                 owner = subject
             if new is not None:
+                first = i if subject is NOBODY and not first else first
                 subject = owner = new
                 team = self.side(new.rows) if new.is_player and not team.name else team
             self.subjects.append(owner)
             self.teams.append(team)
         # What comes before the first subject is his too: "With 24 points, P led the way".
-        first = next((i for i, who in enumerate(self.subjects) if who is not NOBODY), 0)
-        self.subjects[:first] = [self.subjects[first]] * first
-        self.teams[:first] = [self.teams[first]] * first
+        if first:
+            self.subjects[:first] = [
+                self.subjects[first] if who is NOBODY else who for who in self.subjects[:first]
+            ]
+            self.teams[:first] = [self.teams[first]] * first
 
     def player_at(self, i: int, held: bool) -> Who | None:
         """The subject from this name on; None if the player is only referred to."""
@@ -177,6 +186,8 @@ class Context:
             return None
         second = self.players and self.players[-1] in self.clause[i]  # "P outplayed P"
         second = second and not self.before(i, "by|from|[,:]|and") and not self.after(i, ph.VERB)
+        if second and not held and self.after(i, ph.UNCLEAR):
+            return Who()
         aside = not held and (second or self.before(i, ph.PLAYER_ASIDE))
         return None if aside and not self.after(i, ph.PLAYER_ACTS) else self.named(i)
 
@@ -193,7 +204,7 @@ class Context:
             return named, named
         if subject.is_player:
             return None, named.opponent if self.before(i, ph.FACING) else named
-        if self.before(i, ph.TEAM_OBJECT):
+        if self.before(i, ph.TEAM_OBJECT) or (team.name and not self.after(i, ph.TEAM_VERB)):
             return (None, team) if team.name else (named.opponent, named.opponent)
         return named, named
 
@@ -208,6 +219,8 @@ class Context:
             return Who((0, 1), joint="each")
         if symbol in ("they", "team", "BENCH", "STARTERS"):
             return Who(team.rows, group=symbol if symbol.isupper() else "")
+        if self.symbols[i - 1] == "T" and self.units[i - 1].rows != self.side(he.rows).rows:
+            return Who()  # "the T center" is not the player from the other team
         return he if symbol in ph.HE else Who(ph.SIDES.get(symbol, ()))
 
     def player(self, i: int) -> Who:
@@ -260,6 +273,7 @@ class Reader(Context):
         self.found: list[Reading] = []
         self.numbers: dict[int, Reading] = {}  # the statistic at each position
         self.taken: set[int] = set()  # the positions that are part of a claim
+        self.combined = [words.start for words in self.find(ph.COMBINED)]
         keys = [(i, symbol) for i, symbol in enumerate(self.symbols) if symbol in KEYS]
         for i, symbol in keys:
             if symbol in ("#", "NTH", "MONTH") and i not in self.taken:
@@ -274,8 +288,9 @@ class Reader(Context):
                 self.leftover(i, symbol)
         for cue, kind in self.cues:  # a clause about other games is a claim, even with no number
             clause = self.clause[cue.start]
-            if self.taken.isdisjoint(clause) and not self.has("SCHEDULE"):
-                self.add(cue.start, clause[-1], kind)
+            listed = kind == "SCHEDULE" and (self.has(kind) or self.has("OPPONENT"))
+            if self.taken.isdisjoint(clause) and not listed:
+                self.add(cue.start, clause[-1] - (self.symbols[clause[-1]] in ".,"), kind)
         self.remember()
         return self.found
 
@@ -335,7 +350,7 @@ class Reader(Context):
         if symbols[i] != "#":
             return
         if counted:
-            self.margin(i) or self.count(i)
+            (symbols[i + 1] == "PTS" and self.margin(i)) or self.count(i)
         elif self.after(i, "/ # / #"):  # a player's line, such as 24/4/8; some put assists second
             for place, column in enumerate(("PTS", "REB", "AST")):
                 self.statistic(i + 2 * place, i + 4, column, PERHAPS if place else HERE)
@@ -352,11 +367,14 @@ class Reader(Context):
         self, i: int, end: int, column: str, scope: int = HERE, who: Who = NOBODY
     ) -> bool:
         """The number at i, whose phrase ends at `end`, is someone's value in this column."""
-        subject, period = self.subjects[i], None if self.before(i, ph.OF_HIS) else self.period(i)
+        subject, period = (
+            self.subjects[i],
+            None if not self.periods or self.before(i, ph.OF_HIS) else self.period(i),
+        )
         if who is NOBODY:
             n = self.after(end, ph.GIVER if subject.is_player else ph.GIVER_OR_TEAM)
             who = self.named(end + n) if n else subject
-        together = self.find(ph.COMBINED, self.clause[i].start, i + 6)
+        together = [j for j in self.combined if self.clause[i].start <= j < i + 6]
         if who.joint == "sum" and not together and self.find(ph.EACH, i - 6, end + 4):
             who = who._replace(joint="each")
         elif (who.joint == "sum") != bool(together) and not who.group:
@@ -370,7 +388,9 @@ class Reader(Context):
             column = period.lstrip("@")
         elif self.units[i].number < LOW_SCORE and self.symbols[i - 1] != "T":
             scope = min(scope, PERHAPS)
-        if any(r.scope == PERHAPS and r.column == "PTS" and r.who == who for r in self.found):
+        if not who.is_player and any(
+            r.scope == PERHAPS and r.column == "PTS" and r.who == who for r in self.found
+        ):
             scope = min(scope, PERHAPS)  # the rest of a list is in the same doubt as its points
         if not column or self.before(i, ph.PART_BEFORE, 3) or self.after(end, ph.PART_AFTER):
             scope = ELSEWHERE
@@ -383,7 +403,7 @@ class Reader(Context):
         """A bare number means what the last subject's did: "T had 42 rebounds to T's 38"."""
         who = self.subjects[i]
         said = [r for r in self.numbers.values() if r.who.is_player == who.is_player]
-        said = [reading for reading in said if re.fullmatch(columns, reading.column)]
+        said = [r for r in said if r.scope == HERE and re.fullmatch(columns, r.column)]
         others = [reading.column for reading in said if reading.who.rows != who.rows]
         return others[min(len(said) - len(others), len(others) - 1)] if others else ""
 
@@ -396,18 +416,20 @@ class Reader(Context):
             return self.symbols[i - n], last, HERE
         previous = self.numbers.get(max(self.numbers, default=0))
         if self.symbols[i - 1] == "(" and previous and previous.column.endswith("A"):
-            return previous.column[:-1], end, HERE  # "7 - 9 from the line ( 78 % )"
+            return previous.column[:-1], end, previous.scope  # "7 - 9 from the line ( 78 % )"
         if echoed := end == last and self.echo(i, r"F\w+M" if last > i + 1 else r"\w+_PCT"):
             return re.sub("M$|_PCT", "", echoed), end, HERE
         # "Shooting" is from the field, unless other shots have just been brought up.
         doubt = self.find("FG3|FT", max(self.numbers, default=-4) + 4 if end > last else 0, i)
-        return "FG", end, PERHAPS if doubt else HERE
+        if doubt and end == last and doubt[-1].start > max([i - 6, *(j + 5 for j in self.numbers)]):
+            return self.symbols[doubt[-1].start], end, HERE  # "hot from deep, going 6 of 9"
+        return "FG" * (end > last), end, PERHAPS if doubt else HERE
 
     def percentage(self, i: int) -> None:
         kind, end, scope = self.shot(i, i + 1)
         either = self.after(i, "% to # %") or self.before(i, "# % to")
-        if end > i + 1 or self.find(ph.SHOOTING, 0, i):
-            self.statistic(i, end, f"{kind}_PCT", scope, EITHER_TEAM if either else NOBODY)
+        if kind or self.find(ph.SHOOTING, i - 8, i):
+            self.statistic(i, end, f"{kind or 'FG'}_PCT", scope, EITHER_TEAM if either else NOBODY)
 
     def shots(self, i: int) -> bool:
         """Such as "7 - 9 FG" and "went 7 for 9"."""
@@ -415,7 +437,7 @@ class Reader(Context):
         if last == i or (not player and self.units[i].number > self.units[last].number):
             return False
         kind, end, scope = self.shot(i, last)
-        said = end > last or self.before(i, ph.SHOT_LABEL, 16)
+        said, kind = bool(kind), kind or "FG"
         bare = self.symbols[i + 1] != "-" and self.after(last, ph.BARE_END)
         if not (said or bare or self.before(i, ph.SHOOTING + "|[(,]" * player, 1)):
             return False
@@ -441,7 +463,7 @@ class Reader(Context):
             if self.after(i + 2, "T")
             else self.teams[i]
         )
-        doubt = not labelled and (self.away[i] or self.find("home|road", i - 6, i + 7))
+        doubt = not labelled and self.find(ph.NOT_NOW, self.clause[i].start, i + 7)
         for place, column in ((i, "WINS"), (i + 2, "LOSSES")):
             self.add(place, place, "NUMBER", who, column=column, scope=PERHAPS if doubt else HERE)
         return True
@@ -491,8 +513,24 @@ class Reader(Context):
             who = Who((teams or [self.teams[i]])[0].rows or (0, 1), group=self.group(i, i + 4))
             doubt = self.periods or self.find(ph.NOT_ALL, i - 3, i + n)
             return self.statistic(i, i, "DOUBLE_FIGURES", self.scope(i, doubt), who)
+        if (
+            self.symbols[i - 1] == "at"
+            and self.before(i, ph.TIED_AT)
+            and (tied := self.compared(i))[0] != "PTS"
+        ):
+            who, scope = Who((0, 1), joint="each"), min(tied[1], self.scope(i, not tied[0]))
+            return bool(self.add(i, i, "NUMBER", who, column=tied[0], scope=scope))
+        share = i + self.after(i, ph.SHARE)
+        if (
+            share > i
+            and (self.subjects[i].is_player or self.subjects[i].group)
+            and self.after(share, ph.NOUN)
+        ):
+            column, end = self.noun(share, share)
+            self.statistic(i, end, column)
+            return self.statistic(share, end, column, who=self.side(self.subjects[i].rows))
         rows = self.subjects[i].rows if self.subjects[i].joint == "sum" else ()
-        n = self.after(i, ph.MORE_NUMBERS) if rows and not self.find(ph.COMBINED, 0, i) else 0
+        n = self.after(i, ph.MORE_NUMBERS) if rows and min(self.combined, default=i) >= i else 0
         column, end = self.noun(i, i + n)
         places = [j for j in range(i, i + n + 1) if self.symbols[j] == "#"]
         if column and len(places) == len(rows):  # "P and P had 15 and 12 points"
@@ -519,7 +557,12 @@ class Reader(Context):
             return verbs[0], last
         if not player and self.before(i, ph.TEAM_ENTRY, 3):  # "Final: T 111, T 113"
             column = self.echo(i, ph.ECHOED) or self.compared(i)[0]
+            opening = not self.memory.sentences and self.units[i].number >= LOW_SCORE
+            if column == "PTS" and self.find(ph.OTHER_LABEL, 0, i) and not opening:
+                return "", last
             return "PTS" if self.periods else column, last
+        if not player and self.after(last, ph.IN_A_PART) and self.before(i, ph.HAD):
+            return "PTS", last
         if player and self.before(i, r"(?<!and )# and") and i - 2 in self.numbers:  # "16 and 10"
             return "REB" * (
                 self.numbers[i - 2].column == "PTS" and not self.find("respectively")
@@ -537,7 +580,9 @@ class Reader(Context):
     # ---- Claims in words
 
     def hedged(self, i: int) -> bool:
-        return bool(self.find(ph.HEDGE, max(self.clause[i].start, i - 9), i))
+        start = max(self.clause[i].start, i - 9)
+        start = max([start, *(end.start for end in self.find(ph.HEDGE_ENDS, start, i))])
+        return bool(self.find(ph.HEDGE, start, i))
 
     def group(self, start: int, end: int) -> str:
         return next((s for s in self.symbols[start:end] if s in ("STARTERS", "BENCH")), "")
@@ -602,21 +647,26 @@ class Reader(Context):
         outdid, won = symbol.startswith("OUT"), symbol in ("WIN", "LOSS")
         scored = self.after(i, ph.WITH_SCORE) or self.before(i, ph.AFTER_SCORE)
         particle = symbol in ("up", "down") and not self.before(i, ph.UP_OR_DOWN, 1)
-        if not (outdid or won or scored) or particle or self.hedged(i):
+        beat = self.after(i - 1, rf"{ph.BEAT}{ph.THE} T") and not won  # `team_name` reads that
+        if not (outdid or won or scored) or particle or beat or self.hedged(i):
             return
         column, scope = self.compared(i)
         behind = symbol in ph.BEHIND or bool(outdid and self.before(i, ph.WAS))
-        if won and column == "PTS":
+        if won and column in ("PTS", "PTS_OT"):
             verb = self.before(i, ph.WINNER, 8) and self.after(i, ph.WON_IT)
             if verb or (len(self.sides) == 1 and self.before(i, ph.THE_WIN, 8)):
                 self.versus(i, i, 0, "RESULT", "lost" if behind else "won")
-        elif column not in ("", "PTS") and scope == HERE and (outdid or scored):
+        elif (
+            column not in ("", "PTS", "" if outdid else "PTS_OT")
+            and scope == HERE
+            and (outdid or scored)
+        ):
             if self.subjects[i].group or (symbol == "OUTSCORED" and "PTS" not in column):
                 return
             n = self.after(i, ph.THE_OTHER_TEAM)
-            value = (
-                "behind" if behind != (column == "TO") else "ahead"
-            )  # fewer turnovers are better
+            if column == "TO" and symbol not in ("more", "fewer"):
+                behind = not behind  # the team with fewer turnovers wins that battle
+            value = "behind" if behind else "ahead"
             self.versus(i, i, i + n if n else 0, "LEAD", value, column)
 
     def leader(self, i: int) -> None:
@@ -624,9 +674,10 @@ class Reader(Context):
         symbol, who, clause = self.symbols[i], self.player(i), self.clause[i]
         n = self.after(i, ph.RANKS[symbol])
         stated = self.tag(ph.LED_IN, i, i + n + 4)
-        # Otherwise it is said of his next number, or else of his last.
+        # Otherwise it is said of the number that follows, or else of his points or first number.
         mine = [j for j, reading in self.numbers.items() if reading.who.rows == who.rows]
-        place = min(mine, key=lambda j: (j < i, abs(j - i)), default=0)
+        points = [j for j in mine if self.numbers[j].column == "PTS"]
+        place = ([j for j in mine if i < j < i + n + 5] or points or mine or [0])[0]
         if symbol == "HIGH" and not stated:
             ahead = self.after(i, r"(?:\w+ )?#")
             place = i + ahead if ahead else max((j for j in mine if j < i), default=0)
@@ -687,11 +738,14 @@ class Reader(Context):
         elif symbol == "OT" and not (away or self.hedged(i) or self.has("OVERTIME")):
             self.add(i, i, "OVERTIME", value="overtime")
         elif symbol == "X" or (symbol == "T" and scheduled and self.before(i, ph.OPPONENT)):
-            self.add(i, i, "OPPONENT")
+            self.add(
+                i - self.before(i, ph.WHERE, 8) * scheduled,
+                i,
+                "OPPONENT",
+                value=self.units[i].words,
+            )
         elif symbol in ph.UNSUPPORTED and not self.has(ph.UNSUPPORTED[symbol]):
             self.add(i, i, ph.UNSUPPORTED[symbol])
-        elif symbol in ph.VENUE_WORDS and scheduled:
-            self.add(i - self.before(i, "at|on the"), i, "SCHEDULE")
         elif symbol == "#":
             # In "40 points over his last two games", the two is part of the claim about the 40.
             last = max((j for j in self.numbers if j < i), default=0)
@@ -707,7 +761,7 @@ class Reader(Context):
 
 # The key symbols, each with the method that reads a claim in words from it, if it needs one.
 KEYS: dict[str, Any] = {
-    **dict.fromkeys(["#", "MONTH", "YEAR", "DAY", "OT", "X", *ph.UNSUPPORTED, *ph.VENUE_WORDS]),
+    **dict.fromkeys(["#", "MONTH", "YEAR", "DAY", "OT", "X", *ph.UNSUPPORTED]),
     **dict.fromkeys(ph.WORDINGS),
     **dict.fromkeys([*ph.AHEAD, *ph.BEHIND], Reader.outcome),
     **dict.fromkeys(ph.RANKS, Reader.leader),

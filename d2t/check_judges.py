@@ -12,6 +12,7 @@ from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -272,14 +273,23 @@ def judge_as(game: Game, reading: Reading, row: int | None) -> Claim:
         held = correct = None
 
     rows = who.rows if who.joint == "sum" else () if row is None else (row,)
-    names = [game.entities[each].name for each in rows] or ([who.name.words] if who.name else [])
-    column = "TOV" if reading.column == "TO" and not who.is_player else reading.column
-    group = who.group or "TEAM" * (kind == "RANK")
-    name = "_".join(filter(None, [group, column, kind * (kind != "NUMBER" or not column)]))
-    prefix = "PLAYER-" if who.is_player else "TEAM-" if rows or kind in OF_THE_GAME else ""
+    entity = " and ".join([game.entities[each].name for each in rows]) or None
+    entity = who.name.words if who.name and not rows else entity
+    owner = "PLAYER" if who.is_player else "TEAM" if rows or kind in OF_THE_GAME else ""
+    name = type_name(owner, who.group, reading.column, kind)
     table_value = None if held is None else plain(held)
-    entity, value = " and ".join(names) or None, plain(reading.value)
-    return Claim(reading.start, reading.end, entity, prefix + name, value, table_value, correct)
+    return Claim(
+        reading.start, reading.end, entity, name, plain(reading.value), table_value, correct
+    )
+
+
+@cache
+def type_name(owner: str, group: str, column: str, kind: str) -> str:
+    """Such as PLAYER-PTS, TEAM-REB_LEAD, PLAYER-BENCH_PTS_RANK and SCHEDULE."""
+    column = "TOV" if (owner, column) == ("TEAM", "TO") else column  # as RotoWire has it
+    group = "TEAM" if kind == "RANK" and not group else group
+    parts = [group, column] if kind == "NUMBER" and column else [group, column, kind]
+    return f"{owner}-{'_'.join(filter(None, parts))}".lstrip("-")
 
 
 def judge(game: Game, reading: Reading, lenient: bool) -> list[Claim]:
@@ -295,7 +305,9 @@ def judge(game: Game, reading: Reading, lenient: bool) -> list[Claim]:
     if rival:  # "the Hawks outscored the Hawks": one of the two names is wrong
         name = rival if claims[0].correct or not who.name else who.name
         return [wrong_name(name, claims[0].entity, game.teams[1 - who.rows[0]].name)]
-    if len(claims) > 1 and who.joint == "either" and not lenient:
+    if len(claims) == 1:
+        return claims
+    if who.joint == "either" and not lenient:
         return [judge_as(game, reading, None)]
     choose = max if who.joint == "either" else min
     return [choose(claims, key=lambda claim: {False: 0, None: 1, True: 2}[claim.correct])]
@@ -404,20 +416,24 @@ def whole_text(path: Path, encoding: str) -> str:
 
 
 def folder_of_recaps(folder: Path, games: dict[str, list[Game]]) -> dict[Path, Game]:
-    """Each recap with its game: the file of the same name, or the number that ends its name."""
+    """Each recap with its game. `games` holds those of each input file, by the file's stem."""
     paths = [p for p in folder.iterdir() if p.suffix.lower() in (".md", ".markdown", ".txt")]
+    paths.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(9), path.name))
     if not paths:
         raise UserError(f"{folder}: holds no .md or .txt file; give a folder of recaps")
     everything, paired = [game for found in games.values() for game in found], {}
-    for path in sorted(paths, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(9), p.name)):
+    for path in paths:
         own, digits = games.get(path.stem, everything), re.search(r"[0-9]{1,9}$", path.stem)
         index = 0 if len(own) == 1 else int(digits[0]) if digits else len(own)
-        if index >= len(own):
+        if index < len(own):
+            paired[path] = own[index]
+        elif len(paths) == len(everything):
+            return dict(zip(paths, everything, strict=True))
+        else:
             raise UserError(
                 f"{path}: cannot tell which game this is about; end its name with the game's "
                 f"number in --input, from 0 to {len(own) - 1}"
             )
-        paired[path] = own[index]
     return paired
 
 

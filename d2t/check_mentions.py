@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, lru_cache
-from itertools import accumulate
-from typing import NamedTuple
+from itertools import accumulate, groupby
 
 from d2t.check_phrases import DEEDS, LEAGUE, SHORT_NAMES, TERMS, TITLES
 from d2t.prose import scan, sentences
@@ -205,6 +204,10 @@ def _plausible(
 Token = tuple[str, int]  # its text, and the number of the whitespace token that it is part of
 MARKUP = re.compile(r"(?<=\])\([^()]*\)|</?\w+/?>|\d\ufe0f?\u20e3|(?<![^\W_])_+|_+(?![^\W_])")
 GLUED = re.compile(r"\b(?!3p(?:ts?)?\b)(\d+)(pts?|rebs?|asts?|stls?|blks?|mins?|[pra])\b", re.I)
+RUNS_ON = re.compile(r"\s*(?:\*\*)?(?!1?\d[.)] )[\w(](?![^:]{0,30}:)")  # not a bullet, nor a label
+PROSE = (
+    r"\s[a-z]{4}|\.$|\d.*\b(?i:pts|reb|ast|points)\b|^\W*[-\u2022]"  # what a title does not have
+)
 INITIALS = {"p": "pts", "r": "reb", "a": "ast"}
 MARKS = {"\u2014": ":", "\u2022": ",", "\u00b7": ",", "&": "and", "=": ":", "\u2192": ":"}
 SHORTENED = re.compile(r"[A-Z]|def|No|Jan|Feb|Mar|Apr|Oct|Nov|Dec")  # no sentence ends with one
@@ -216,95 +219,100 @@ HEADERS |= {"4th": "q4", "TO": "tov"} | dict.fromkeys(["T", "F", "Total", "Final
 def split_word(word: str) -> tuple[str, ...]:
     """The tokens of one whitespace token, without its Markdown and emoji."""
     word = re.sub(r"(?<=\d)\u2014(?=\d)", "-", MARKUP.sub(" ", word))
+    word = re.sub(r"\.{3,}|\u2026", " : ", word)  # a row of dots leads from a name to its number
     word = GLUED.sub(lambda m: f"{m[1]} {INITIALS.get(m[2].lower(), m[2])}", word)
     found = (MARKS.get(match[0], match[0]) for match in scan(word + " "))
     return tuple(t for t in found if t in ".,;:!?()-/%|'@+" or any(map(str.isalnum, t)))
 
 
 def table_row(cells: list[list[Token]], header: list[list[Token]]) -> list[Token]:
-    """A row as a sentence: "Lowry | 24 | 8" under "Player | PTS | AST" is "Lowry, 24 PTS, 8 AST".
+    """A row as a sentence: "Lowry | 24 | 8" under "Player | PTS | AST" is "Lowry: 24 PTS, 8 AST".
 
-    A heading that may be a name, as in "Rebounds | 42 | 38", goes before its number.
+    A title that may be a name, as over "Rebounds | 42 | 38", goes before its number.
     """
-    tokens: list[Token] = []
-    titles = [*[[]] * len(cells), *header][-len(cells) :]
-    for cell, title in zip(cells, titles, strict=True):
-        place, words = cell[0][1], [HEADERS.get(word, word) for word, _ in title]
-        label = [(word, place) for word in words if any(t[-1].isdigit() for t, _ in cell)]
-        if words and words[0].lower() not in SYMBOLS and tokens:
-            cell = [*label, ("'s", place), *cell] if label else cell
-        elif tokens:
-            cell = cell + label
-        tokens += [*cell, (":" if header and not tokens else ",", cell[-1][1])]
-    return tokens[:-1]
+    tokens = cells[0].copy()
+    titles = [*[[]] * len(cells), *header][-len(cells) :]  # the first title may be blank
+    for i, (cell, title) in enumerate(zip(cells[1:], titles[1:], strict=True)):
+        place, numeric = (
+            cell[0][1],
+            any(word[0].isdigit() or word[-1].isdigit() for word, _ in cell),
+        )
+        label = [(HEADERS.get(word, word), place) for word, _ in title if numeric]
+        is_name = label and label[0][0].lower() not in SYMBOLS
+        tokens.append((":" if header and i == 0 else ",", place))
+        tokens += [*label, ("'s", place), *cell] if is_name else cell + label
+    return tokens
+
+
+def split_line(line: str, first: int) -> list[list[Token]]:
+    """The cells of a line whose first whitespace token has this number. Prose has one cell."""
+    columns = re.split(r"\t|  +", line.strip())  # aligned columns make a table, as bars do
+    aligned = len(columns) > 2 and not re.search(r"[.!?]\s|\|", line)
+    cells = []
+    for words in map(str.split, columns if aligned else [line]):
+        tokens = [(t, place) for place, word in enumerate(words, first) for t in split_word(word)]
+        runs = (
+            groupby(tokens, key=lambda token: token[0] == "|") if "|" in line else [(False, tokens)]
+        )
+        cells += [list(run) for is_bar, run in runs if not is_bar]
+        first += len(words)
+    return [cell for cell in cells if cell]
 
 
 def blocks(text: str) -> Iterator[tuple[list[Token], bool]]:
     """The tokens of each paragraph, bullet, table row and heading, and whether it is a heading."""
-    lines, first, block = text.splitlines(), 0, list[Token]()
+    lines, first = text.splitlines(), 0
+    block: list[Token] = []
     header: list[list[Token]] = []
-    for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=False)):
-        # Columns that are set apart by tabs or by several spaces make a table too.
-        columns = re.split(r"\t|  +", line.strip())
-        aligned = len(columns) > 2 and "|" not in line and not re.search(r"[.!?]\s", line)
-        cells: list[list[Token]] = [[]]
-        for column in columns:
-            for word in column.split():
-                for token in split_word(word):
-                    if token == "|":
-                        cells.append([])
-                    else:
-                        cells[-1].append((token, first))
-                first += 1
-            cells += [[]] if aligned else []
-        cells = [cell for cell in cells if cell]
-        if not any(map(str.isalnum, line)):  # a blank line, or a table's rule
-            header = header if line.strip() else []
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        cells, bare = split_line(line, first), line.strip("*_ ")
+        first += len(line.split())
+        if not cells or not any(map(str.isalnum, line)):  # a blank line, or a table's rule
+            header = header if bare else []
             continue
-        ruled = re.fullmatch(r"[-|:+= ]*", following) and "--" in following
-        if len(cells) > 1 and (ruled or (not header and not re.search(r"\b\d\d", line))):
+        if (
+            len(cells) > 1
+            and following
+            and not header
+            and not re.search(r"\d\d(?!ers)|\d \w", line)
+        ):
             header = cells
             continue
         header = header if len(cells) > 1 else []
-        tokens = table_row(cells, header) if cells else []
-        if not block and re.match(r"\W*\d\d?[.)]\s", line):  # the number of a list's item
-            tokens = tokens[2:]
-        plain = line.strip("*_ ")
-        title = number == 0 or line.isupper() or line.strip()[-2:] == "**" == line.strip()[:2]
-        title = title and len(lines) > 1 and len(line) < 120 and plain.istitle() | line.isupper()
-        heading = bool(re.match(r"\s*#+\s", line)) or (not block and (title or plain[-1:] == ":"))
-        block += tokens
+        numbered = not block and re.match(r"\W{0,9}1?\d[.)]\s", line)  # an item of a list
+        prominent = line is lines[0] or line.endswith("**") or not re.search(r"\d", line)
+        title = prominent and len(lines) > 1 and len(bare) < 120 and not re.search(PROSE, bare)
+        heading = bool(re.match(r"\s*#+\s", line) or (not block and (title or bare[-1] == ":")))
+        block += table_row(cells, header)[2 if numbered else 0 :]
         # A sentence runs on to the next line if the text was wrapped to a width.
-        runs_on = re.match(r"\s*[a-z]", following) or (
-            len(line) > 55 and re.match(r"\s*(?:\*\*)?[\w(](?![^:]{0,30}:|\d?[.)] )", following)
-        )
-        if heading or len(cells) > 1 or not runs_on:
+        wrapped = following.lstrip()[:1].islower() or (len(line) > 55 and RUNS_ON.match(following))
+        if heading or len(cells) > 1 or not wrapped:
             yield block, heading
             block = []
     yield block, False
 
 
-def tidy(game: Game, block: list[Token], heading: bool, aliases: dict[str, str]) -> list[Token]:
-    """Spell names as the table does, and take the capitals from words that are not names."""
-    words = ["", *(word for word, _ in block), "", ""]
+def tidy(
+    block: list[Token], heading: bool, aliases: dict[str, str], names: set[str]
+) -> list[Token]:
+    """Spell names as the table does, and take the capitals from words that are not in `names`."""
+    words = ["", *[word for word, _ in block], ""]
     tokens: list[Token] = []
-    for (word, place), before, after in zip(block, words, words[2:], strict=False):
-        if word.islower():
-            tokens.append((word, place))
+    for token, before, word, after in zip(block, words, words[1:], words[2:], strict=False):
+        if not word[0].isupper():
+            if word != "." or not (SHORTENED.fullmatch(before) or after in (",", ")")):
+                tokens.append(token)
             continue
-        if word == "." and (SHORTENED.fullmatch(before) or after in (",", ")")):
-            continue
-        if word[0].isupper():
-            minutes = word == "MIN" and (before[-1:].isdigit() or after == ":")
-            if word in aliases and not minutes:
-                tokens += [(part, place) for part in aliases[word].split()]
-                continue
-            if word == "TO" and not heading:
-                word = "tov"
-            elif word in TITLES or heading or (word.isupper() and word.lower() in SYMBOLS):
-                named = any(fold(word) in map(fold, e.name.split()) for e in game.entities)
-                word = word if named or word.title() in NAME_WORDS else word.lower()
-        tokens.append((word, place))
+        minutes = word == "MIN" and (before[-1:].isdigit() or after == ":")
+        if word in aliases and not minutes:
+            word = aliases[word]
+        elif word == "TO" and (before.isdigit() or not heading):
+            word = "tov"
+        elif word == "Jr." and after.istitle() and not heading:
+            word = "Jr ."  # its point ends the sentence too
+        elif word in TITLES or heading or (word.isupper() and word.lower() in SYMBOLS):
+            word = word if fold(word) in names or word.title() in NAME_WORDS else word.lower()
+        tokens += [(part, token[1]) for part in word.split()]
     return [*tokens, (".", tokens[-1][1])] if tokens and tokens[-1][0] != "." else tokens
 
 
@@ -313,6 +321,7 @@ def tidy(game: Game, block: list[Token], heading: bool, aliases: dict[str, str])
 TEAMS = [[part.replace("_", " ") for part in team.split()] for team in LEAGUE.split(", ")]
 OTHER_TEAMS = {name for _, *names in TEAMS for name in (*names, " ".join(names))}
 OTHER_TEAMS |= {name for names in NICKNAMES.values() for name in names}
+ALIASES = {short: name for short, _, name in TEAMS} | SHORT_NAMES
 NAME_WORDS = {word for name in OTHER_TEAMS for word in name.split()}
 PHRASES = {phrase: symbol for symbol, phrases in TERMS.items() for phrase in phrases.split()}
 PREFIXES = {start for phrase in PHRASES for start in accumulate(re.split("(?=_)", phrase))}
@@ -320,14 +329,14 @@ SYMBOLS = {start for start in PREFIXES if "_" not in start}  # the words that ca
 ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh".split()
 NUMERALS = {*NUMBER_WORDS, *ORDINALS, "a", "an", "no"}
 SUFFIXES = ("jr", "jr.", "sr.", "ii", "iii")
-SPECIAL = {*SYMBOLS, *NUMERALS, *SUFFIXES}  # any other word in lower case stands for itself
 ONE = re.compile(
     r"(steal|block|blocked shot|assist|rebound|turnover) "
     r"(?:\W|(?:and|in|as|over|across|to|off|on|for|while) )"
 )
 
 
-class Unit(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Unit:
     """What one symbol of an outline stands for."""
 
     start: int  # whitespace tokens
@@ -355,7 +364,7 @@ class Outline:
     def __init__(self, symbols: list[str], units: list[Unit], heading: bool) -> None:
         self.symbols, self.units, self.heading = symbols, units, heading
         self.text = f" {' '.join(symbols)} "
-        self.offsets = [0, *accumulate(len(symbol) + 1 for symbol in symbols)]
+        self.offsets = [0, *accumulate([len(symbol) + 1 for symbol in symbols])]
 
     def after(self, i: int, pattern: str) -> int:
         """How many symbols just after symbol i fit the pattern; 0 if they do not."""
@@ -379,12 +388,16 @@ class Outline:
         return [(self.span(m), list(table.values())[(m.lastindex or 1) - 1]) for m in matches]
 
     def window(self, start: int, end: int) -> tuple[int, int]:
-        last = len(self.symbols)
-        return self.offsets[min(max(start, 0), last)], self.offsets[min(max(end, 0), last)] + 1
+        inside = self.offsets[max(start, 0) : max(end + 1, 0)] or [0]
+        return inside[0], inside[-1] + 1
 
     def span(self, match: re.Match[str]) -> range:
         first = self.text.count(" ", 0, match.start())
         return range(first, first + match[0].count(" "))
+
+
+def is_number(word: str) -> bool:
+    return word.isdecimal() or word in NUMBER_WORDS
 
 
 def number(words: list[str], i: int) -> tuple[str, int, float] | None:
@@ -453,66 +466,75 @@ def unknown_name(game: Game, tokens: list[str], i: int) -> tuple[str, int, tuple
     return ("N", 1, ()) if subject else None  # a nickname, perhaps
 
 
-def outline(game: Game, block: list[Token], mentions: dict[int, Mention], heading: bool) -> Outline:
-    """The outline of one sentence's tokens. `mentions` are keyed by where they start in it."""
-    tokens, nouns = [*(word for word, _ in block), "."], own_units(game)
-    words, ends = [token.lower() for token in tokens], [place + 1 for _, place in block]
-    symbols, units, free = ["."], [Unit(block[0][1], ends[0])], 0
+@lru_cache(maxsize=65536)
+def is_plain(token: str, following: str) -> bool:
+    """Whether a token stands for itself. Most do, and this spares them the tests below."""
+    starts = token in SYMBOLS and (following == "-" or f"{token}_{following}" in PREFIXES)
+    special = starts or token in PHRASES or token in NUMERALS or {token, following} & {*SUFFIXES}
+    return ((token.islower() and token.isalpha()) or token in "(),.") and not special
+
+
+def symbol_at(
+    game: Game, tokens: list[str], words: list[str], i: int, mentions: dict[int, Mention]
+) -> tuple[str, int, float, tuple[int, ...]]:
+    """(symbol, tokens, value, rows) of what starts at token i. The symbol is "" for nothing."""
+    word = words[i]
+    if mention := mentions.get(i):
+        length = mention.end - mention.start
+        if " ".join(tokens[i : i + length + 1]) in OTHER_TEAMS:  # the other Los Angeles
+            return "X", length + 1, 0, ()
+        return "T" if mention.rows[0] < 2 else "P", length, 0, tuple(mention.rows)
+    if word == "-":
+        pair = is_number(words[i - 1]) and is_number(words[i + 1])
+        return "-" if pair else "", 1, 0, ()
+    if word in SUFFIXES or (word == "," and words[i + 1] in SUFFIXES):
+        return "", 1, 0, ()
+    if tokens[i][0].isupper() or word == "76ers":
+        if i + 1 in mentions and len(word) == 1 and word != "a":  # an initial
+            return "", 1, 0, ()
+        if i + 1 not in mentions and (name := unknown_name(game, tokens, i)):
+            return name[0], name[1], 0, name[2]
+    found = (word in SYMBOLS and term(words, i)) or number(words, i)
+    return (*found, ()) if found else (word, 1, 0, ())
+
+
+def outline(
+    game: Game, block: list[Token], mentions: dict[int, Mention], nouns: dict[str, str]
+) -> tuple[list[str], list[Unit]]:
+    """The symbols of one sentence's tokens. `mentions` are keyed by where they start in it."""
+    tokens = [word for word, _ in block] + ["."]
+    words = [token.lower() for token in tokens]
+    symbols, units, free = ["."], [Unit(block[0][1], block[0][1] + 1)], 0
     for i, (token, place) in enumerate(block):
-        symbol = said = words[i]
         if i < free:
             continue
-        if (
-            token == symbol
-            and token.isalpha()
-            and not (token in SPECIAL or token in nouns or i in mentions)
-        ):
-            symbols.append(symbol)
-            units.append(Unit(place, place + 1, symbol))
-            continue
-        length, value, rows = 1, 0.0, tuple[int, ...]()
-        if mention := mentions.get(i):
-            rows, length = tuple(mention.rows), min(mention.end - mention.start, len(block) - i)
-            symbol = "T" if rows[0] < 2 else "P"
-            if " ".join(tokens[i : i + length + 1]) in OTHER_TEAMS:  # the other Los Angeles
-                symbol, length, rows = "X", length + 1, ()
-        elif (
-            (token[0].isupper() or token == "76ers")
-            and i + 1 not in mentions
-            and (name := unknown_name(game, tokens, i))
-        ):
-            symbol, length, rows = name
-        elif symbol in nouns:
-            symbol = "OWN"
-        elif found := (symbol in SYMBOLS and term(words, i)) or (
-            symbol not in ",.-()" and number(words, i)
-        ):
-            symbol, length, value = found
-        free = min(i + length, len(block))
-        dash = symbol == "-" and not (symbols[-1] in ("#", "YEAR") and number(words, i + 1))
-        initial = len(token) == 1 and token.isupper() and i + 1 in mentions
-        if not (
-            dash or initial or symbol in SUFFIXES or (symbol == "," and words[i + 1] in SUFFIXES)
-        ):
-            said = (
-                nouns[said]
-                if symbol == "OWN"
-                else " ".join((tokens if symbol in "PTX" else words)[i:free])
-            )
-            symbols.append(symbol)
-            units.append(Unit(place, ends[free - 1], said, value, rows))
-    if len(symbols) == 1 or symbols[-1] not in ".!?":
-        symbols, units = [*symbols, "."], [*units, Unit(ends[-1] - 1, ends[-1])]
-    return Outline([*symbols[:-1], "."], units, heading)
+        if token in nouns:
+            symbols.append("OWN")
+            units.append(Unit(place, place + 1, nouns[token]))
+        elif is_plain(token, words[i + 1]) and i not in mentions:
+            symbols.append(token)
+            units.append(Unit(place, place + 1, token))
+        else:
+            symbol, length, value, rows = symbol_at(game, tokens, words, i, mentions)
+            free = min(i + length, len(block))
+            if symbol:
+                said = " ".join(tokens[i:free] if symbol in "PTX" else words[i:free])
+                symbols.append(symbol)
+                units.append(Unit(place, block[free - 1][1] + 1, said, value, rows))
+    if len(symbols) == 1 or symbols[-1] not in ".!?":  # it was cut, at the limit of its length
+        return [*symbols, "."], [*units, Unit(block[-1][1], block[-1][1] + 1)]
+    return [*symbols[:-1], "."], units
 
 
 def outlines(game: Game, text: str) -> Iterator[Outline]:
     """Each sentence of a text, typed or tokenised."""
-    playing = {team.cells["TEAM-NAME"] for team in game.teams}
-    aliases = {name[:-1]: name for name in playing if name.endswith("s")}  # "the only other Hawk"
-    aliases |= {team.name[:3].upper(): team.name for team in game.teams}
-    aliases |= {short: name for short, _, name in TEAMS} | SHORT_NAMES
-    parts = [(tidy(game, block, heading, aliases), heading) for block, heading in blocks(text)]
+    aliases, nouns = ALIASES.copy(), own_units(game)
+    for team in game.teams:
+        aliases[team.cells["TEAM-NAME"].removesuffix("s")] = team.cells["TEAM-NAME"]  # "a Hawk"
+        if len(team.name.split()[0]) > 3:  # "NOR" is Northam
+            aliases.setdefault(team.name[:3].upper(), team.name)
+    names = {fold(word) for entity in game.entities for word in entity.name.split()}
+    parts = [(tidy(block, heading, aliases, names), heading) for block, heading in blocks(text)]
     tokens = [token for block, _ in parts for token in block]
     headings = [heading for block, heading in parts for _ in block]
     words = [word for word, _ in tokens]
@@ -520,4 +542,5 @@ def outlines(game: Game, text: str) -> Iterator[Outline]:
     for span in sentences(words):
         mentions = {i - span.start: found[i] for i in span if i in found}
         if any(words[i][-1].isalnum() for i in span):
-            yield outline(game, tokens[span.start : span.stop], mentions, headings[span.start])
+            symbols, units = outline(game, tokens[span.start : span.stop], mentions, nouns)
+            yield Outline(symbols, units, headings[span.start])

@@ -16,7 +16,7 @@ from typing import NamedTuple
 # An underscore joins the words of one phrase. The longest phrase that fits is taken.
 TERMS = {
     "PTS": "points point pts pt",
-    "REB": "rebounds rebound boards board reb rebs trb rbs caroms",
+    "REB": "rebounds rebound boards board reb rebs trb rbs caroms glass rebounding",
     "OREB": "offensive_glass offensive_rebounding offensive_rebounds "
     "offensive_rebound offensive_boards oreb orb",
     "DREB": "defensive_glass defensive_rebounding defensive_rebounds "
@@ -30,8 +30,9 @@ TERMS = {
     "FG": "fg fgs field floor field_goal field_goals fgm_a",
     "FG3": "3pt 3pts 3p 3pm 3fg 3ptrs 3_pt 3s threes triples triple treys trey deep downtown "
     "distance arc long_range long_distance perimeter three_point 3_point three_pointer "
-    "three_pointers 3_pointer 3_pointers three_balls 3pm_a",
-    "FT": "ft fts free_throw free_throws line stripe foul_line foul_shots freebies ftm_a",
+    "three_point_line 3_point_line three_pointers 3_pointer 3_pointers three_balls 3pm_a",
+    "FT": "ft fts free_throw free_throws free_throw_line line stripe foul_line foul_shots "
+    "freebies ftm_a",
     "%": "percent percentage pct per_cent",
     "Q1": "q1 1q first_quarter 1st_quarter opening_quarter first_period opening_period first_frame "
     "opening_frame first_12_minutes opening_12_minutes one_quarter 1st_qtr",
@@ -76,9 +77,11 @@ TERMS = {
     "trouble": "foul_trouble",
     "nobody": "no_one",
     "contest": "this_one that_one close_one",
+    "allowed": "gave_up gives_up giving_up",
+    "advanced": "true_shooting effective_field_goal ts efg usage",
     "among": "one_of",
     "part": "half_of half_as half_a half_court half_his",
-    "both": "two_teams two_squads two_sides one_another",
+    "both": "between_two two_teams two_squads two_sides one_another",
     "on": "on_the_floor",
     "vs": "vs. versus v",
 }
@@ -110,27 +113,34 @@ DEEDS = r"[a-z]+ed|had|led|hit|went|put|shot|came|was|adds|scores|has|[:(]|'s|\d
 COLUMNS = frozenset("PTS REB OREB DREB AST STL BLK TO PF MIN OWN".split())  # OWN: of another sport
 COUNTS, SHOTS = "|".join(sorted(COLUMNS)), ("FG3", "FT", "FG")
 ADJECTIVES = r"(?:(?:HIGH|BEST|total|made|big|huge|quick|costly|BENCH|team|[QH]\d) ){0,2}"
-NOUN = rf"{ADJECTIVES}(?:{COUNTS}|FG3|FT|FG)(?! : #)"
+NOUN = rf"(?:(?<=\. # ): )?{ADJECTIVES}(?:{COUNTS}|FG3|FT|FG)(?! : #)"
 MORE_NUMBERS = r"(?:, # )*(?:, )?and #|PTS and #(?= PTS)"
 OUT_OF = rf"(?:-|/|for|(?:out )?of(?: his| their| its)?) #(?! - #| {ADJECTIVES}(?:{COUNTS}) (?!:))"
 KIND_OF_SHOT = (
-    r"(?:(?:shooting|shots?|attempts|tries|clip|mark|success|rates?|tall\w+|figures?|of|his|their"
+    r"(?:: T (?:'s? )?)?(?:(?:shooting|shots?|attempts|tries|clip|mark|success|rates?|tall\w+"
+    r"|figures?|of|his|their"
     r"|its|on|from|at|the|beyond|behind|charity|effort|night|as a team|\( # % \)|\)) ){0,8}"
     r"(?:FG3|FT|FG|shooting|shots|attempts|overall)"
 )
 TWO_PERCENTAGES = rf"(?:% )?and # % {KIND_OF_SHOT} and {KIND_OF_SHOT}"
-SHOOTING = r"shot|shoot\w*|went|going|hit|hitting|made|making|was|finish\w+|on|convert\w+|FG3?|FT"
+SHOOTING = r"shot|shoot\w*|went|going|hit|hitting|made|making|was|finish\w+|on|convert\w+|OUTSHOT"
 TRIED = r"(?:on|among|(?:among|part|of|all) (?:his|their|its|the)|attempt\w+|took|need\w+)"
 TRIED += r"(?: just| only)?"
 # A column can be named first, as in "FG%: T 55%, T 42%" and "Rebounds: P 11, P 9".
-ENTRIES = r"(?: (?:[#%,:;()/PT-]|'s|vs|to|and|for|shot|went|hit|made))*"
+ENTRIES = r"(?: (?:[#%,:;()/PT-]|'s?|vs|to|and|for|shot|went|hit|made|had|with|just|only))*"
 SHOT_LABEL = rf"(?:(?:FG3?|FT)(?: %| shooting| made)? :|(?<=[.,:] )(?:FG3?|FT)(?: %)?){ENTRIES}"
+SHOT_LABEL += r"|(?<!# )(?:FG3?|FT) \("
 LABEL = rf"(?<=[.,:;] )(?:{COUNTS}|FG3?|FT)(?: %| made| leaders?)?(?= [:PT#]|$){ENTRIES}"
-TEAM_ENTRY = r"T(?: :| 's?| \()?|(?:Q\d|OT) ,"
+LABEL += rf"|(?<!# )(?:{COUNTS}) \(|(?:(?<=in )|(?<=the ))(?:{COUNTS}) with"  # "in assists with 8"
+TIED_AT = r"(?:tied|even|knotted|deadlocked)(?: \w+){0,2} at"
+TEAM_ENTRY = r"T(?: :| 's?| \()?|# \) :|(?:Q\d|OT) ,"
+OTHER_LABEL = r"(?!final|scores?|result|recap)[a-z]+ :"  # "Largest lead: T 16"
 # A number with no noun is followed by one of these. Its verb may show what it counts.
 BARE_END = (
     r"[.,;:)(PT@]|and|on|off|in|for|while|as|to|of (?:his|their) own|each|apiece|from|with|but|at"
-    r"|after|vs|respectively|final|were|was|LED|came|night|effort|outing|performance|[QH]\d|OT"
+    r"|heading|going|entering|through"
+    r"|after|before|vs|respectively|final|were|was|LED|came|night|effort|outing|performance"
+    r"|[QH]\d|OT"
 )
 MERELY = r"(?: (?:just|only|a|an|mere|another|HIGH|BEST|of))*"
 VERBS = {
@@ -142,31 +152,36 @@ VERBS = {
     r"stole the ball": "STL",
 }
 HAD = (
-    r"(?:with|had|has|got|to|(?:add|contribut|post|tall|record|notch|provid|manag|total|commit)\w*"
+    r"(?:with|had|has|got|(?:compared|held|limited|way|route) to"
+    r"|(?:add|contribut|post|tall|record|notch|provid|manag|total|commit)\w*"
     rf"|(?:chip|pitch|turn)\w* in|put\w* up|\w+(?:ed|s|ent) for|HIGH"
     rf"|P(?: 's?| \(| :)?|\) :){MERELY}"
 )
 ECHOED = r"(?!MIN|\w+A$|\w+_PCT)\w+"  # the columns that such a number can take from an earlier one
 BENCH_POINTS = r"BENCH PTS|PTS (?:from|off) (?:of )?(?:the|their|its) BENCH"
 OF_HIS = r"# of (?:his|their|its)(?: HIGH| BEST)?"  # "12 of his 30 came in the first half"
+SHARE = r"of (?:the team 's|(?:the )?T 's?|their) #"  # "14 of the team's 31 assists"
 WHOLE_GAME = r"finish\w+|HIGH|DD|TD"
 # Words that make a number a part or a bound of the statistic, and not its value.
 PART_BEFORE = (
     r"within|least|than|under|below|above|about|around|roughly|nearly|almost|first|final|last|sub"
     r"|opening|closing|straight|additional|as \w+ as|assisted on|up to|plus|minus|\+|next|top|NTH"
     r"|(?:scor\w+|shot|shooting|on|slightly|just|had|for|well) over|T up|\. down|between # and"
-    r"|(?<!LED )by|to reach|miss\w+(?: just| only)?"
+    r"|(?<!LED )by|advanced(?: \S+){0,2}|to reach|miss\w+(?: just| only)?"
 )
 PART_AFTER = (
     r"(?:(?!to|in|and|,)\S+ ){0,2}(?:lead|deficit|margin|advantage|cushion|run|spurt)|edge|swing"
     r"|favou?rites?|underdogs?|play|hole|differen\w+|plateau|or (?:more|less|fewer|better)|plus"
     r"|shy|short|away|more|fewer|less|left|remaining|stretch|span|to go(?! along| with)|to play"
     r"|into|later|in the paint|in transition|off (?:of )?(?:\S+ ){0,2}TO|STREAK|on the clock|mark"
+    r"|scorers|advanced|in each"
     r"|(?<=PTS )(?:from|at) (?:the |beyond the )?(?:FT|FG3)|per|a (?:game|night)|(?<=PTS )game"
 )
-FINAL_NOUN = r"WIN|LOSS|defeat|blowout|rout|drubbing|beatdown"
+FINAL_NOUN = (
+    r"WIN|LOSS|defeat|blowout|rout|drubbing|beatdown|laugher|romp|thrashing|demolition|setback"
+)
 MARGIN_AFTER = (
-    r"PTS (?:(?!(?:in|to|the|and|for) )\w+ ){0,2}?"
+    r": (?:\w+ )?margin of WIN|PTS (?:(?!(?:in|to|the|and|for) )\w+ ){0,2}?"
     rf"(?:{FINAL_NOUN}|lead|deficit|margin|advantage|edge|cushion|hole)"
 )
 MARGIN_BEFORE = (
@@ -187,7 +202,10 @@ RECORD_BEFORE = (
     r"|brought|even)\w*(?: the)?(?: T| them| \w+ record| T 's? record)? (?:to|at)"
     r"|(?:now|sits?|stands?|are|is|records?)(?: at| of| :| to| is)?(?: T(?: # - # , T)?)?"
 )
-RECORD_AFTER = r"(?:record )?on the (?:season|year)|record [,.]|overall|(?<=the # - # )T"
+RECORD_AFTER = (
+    r"(?:record )?on the (?:season|year)|record [,.]|: T 's? record|overall|(?<=the # - # )T"
+)
+NOT_NOW = r"came|com\w+|enter\w+|checked|before|last|previous|home|road|X"
 RECORD_OWNER = r"T(?: 's? record)?(?: to| at| :| \()?"
 # Phrases whose numbers are about the calendar or about other games.
 CALENDAR = {
@@ -227,7 +245,7 @@ RUNNING = r"LED|lead|trail\w*|up|down|ahead|tied?|deficit|cushion"
 CONTESTS = {
     r"paint|fast ?break|chance|run|spurt|burst|series|PTS off|ratio|transition|attempts|AST to TO"
     r"|STARTERS|(?<!# )(?<!a )(?:FG3|FT)(?! :| made :)": "",
-    r"rebounding|glass|OUTREB": "REB",
+    r"OUTREB": "REB",
     r"OUTAST": "AST",
     r"OUTSHOT": "FG_PCT",
     r"BENCH": "BENCH_PTS",
@@ -249,7 +267,7 @@ BEAT = (
     r"|(?:rout|crush|upset|outlast|trounc|thrash|dismantl|stun|shock|demolish|surviv|dispatch|sink"
     r"|clobber|throttl|steamroll|toppl|hammer|smash|pummel|thump|destroy|blast|wallop|sank|upend)"
     r"(?:e|s|es|n?ed|[nt]?ing)?|(?:held|hold\w*|fend\w*|knock\w*) off|(?:blew|blow\w*) out"
-    r"|(?:took|tak\w+) (?:down|care of)|(?:roll|cruis)\w* over"
+    r"|(?:took|tak\w+) (?:down|care of)|(?:roll|cruis)\w* over|hand(?:ed|s|ing)"
     r"|(?:WIN|rout|blowout)(?: [a-z]+| DAY| # - #)? (?:over|against))"
 )
 BEATEN = (
@@ -262,7 +280,7 @@ RESULTS = {BEAT + THE: "won", BEATEN + THE: "lost", rf"(?:drew|tied)(?: # - #)? 
 RESULT = rf"{BEAT}|WIN|LOSS|fell"
 NOT_THE_RESULT = (
     r"'s?|BENCH|STARTERS|(?:, )?(?:# - # |by # (?:PTS )?)?(?:, )?(?:in|on|over|during|from|at) the "
-    r"(?:[QH]\d|REB|glass|paint|rebounding|FG3|FT|final)"
+    r"(?:[QH]\d|REB|paint|FG3|FT|final)|(?:the|a) (?:\w+ )?(?:WIN|lead|ball|game)"
 )
 SCORE_BEFORE = (
     rf"(?:(?:{BEAT}|{BEATEN}){THE} T(?: \( # - # \))?|WIN|LOSS|fell|final(?: score)?(?: of| was)?"
@@ -270,7 +288,7 @@ SCORE_BEFORE = (
 )
 SCORE_AFTER = rf"(?:(?:OT|[a-z]+) )?(?:{FINAL_NOUN})"
 IN_A_PART = r"(?:, )?(?:in|at|after) (?:the )?(?:[QH]\d|HALFTIME)"
-WINNER = r"T(?: \( # - # \))?(?: \w+ly)?|they"
+WINNER = r"T(?: \( # - # \))?(?: \w+ly)?|they|T and"
 WON_IT = r"(?:the game |it )?(?:, )?(?:# - #|by #|on DAY|at home|on the road|in OT|\.)"
 THE_WIN = (
     r"(?:in|despite|with|to|got|took|(?:earn|secur|seal|notch|claim|suffer|snag)\w*"
@@ -278,16 +296,19 @@ THE_WIN = (
     r"(?: (?:[a-z]+|# - #|# PTS|OT)){0,3}"
 )
 AHEAD = "WIN OUTSCORED OUTREB OUTAST OUTSHOT took taking advantage edge dominated up ahead".split()
-BEHIND = "LOSS trailed trailing down deficit".split()
+AHEAD += ["more"]
+BEHIND = "LOSS trailed trailing down deficit fewer".split()
 UP_OR_DOWN = r"was|were|went|go|going|[T,.]"  # and not "put up 20 points"
 WITH_SCORE = (
-    r"(?:\S+ ){0,5}(?:# - #|by #)|(?:the |that )?(?:\w+ )?(?:battle|[QH]\d)"
+    rf"(?:{COUNTS}) (?:\( # \) )?than|(?:\S+ ){{0,5}}(?:# - #|by #)"
+    r"|(?:the |that )?(?:\w+ )?(?:battle|[QH]\d)"
     r"|(?:at|after) (?:the )?(?:HALFTIME|Q\d)"
 )
 AFTER_SCORE = r"(?:# - #|# PTS)(?: \w+)?"
 THE_OTHER_TEAM = r"(?:(?:# - # )?by )?(?:the )?(?:host |visiting )?T"
 WAS = r"(?:was|were|been|being|got|getting|be)(?: \w+ly)?"
 # A claim does not count after one of these: "one rebound shy of a double-double".
+HEDGE_ENDS = r"[,:]|and"
 HEDGE = (
     r"not|n't|never|no|unable|could|would|should|if|tr(?:y|ying|ied)|without|within|almost|shy|yet"
     r"|short of|away from|close to|supposed|chance|towards?|must|enough|nobody|neither|(?:fail|hop"
@@ -318,12 +339,17 @@ PLAYER_ASIDE = (
 MATCHED, VERB = r"match\w+|tied|tying", r"LED|had|[a-z]+ed|went|shot|hit|put|was|came"
 PLAYER_ACTS = r"(?:, )?who|\w+ing (?:\w+ ){0,2}#|(?:\( |'s? |had )?(?:a |HIGH )*#|\( T|:|\w+ed #"
 PLAYER_ABSENT = r"(?:\( )?INJURY|\( (?:rest|hip|toe|foot|back|wrist|shoulder)|out|resting|sitting"
+PLAYER_ABSENT += rf"|(?<=ed by P ), (?:{VERB})"  # "P, guarded by P, had"
+UNCLEAR = r"(?:into|for) (?:an? )?#"  # "P found P for 16 points"
 # Where the words come first: "led by P", "the only other starter in double figures was P".
 NAMED_NEXT = r"(?:(?:by|from|was) (?:[a-z]+ ){0,2})?P"
 NAMED_LATER = (
     r"(?:(?:(?!as|while|but)[a-z]+|T|'s?|TENS|PTS|BENCH|STARTERS) ){0,9}?(?:by|from|was|were|[,:]) "
     r"(?:(?:[a-z]+|HIGH|#|PTS|DD|TD|BENCH) ){0,6}?P|(?:[a-z]+ )?P"
 )
+# After a comparison, a team owns the next number without becoming the subject.
+COMPARED_WITH, ITS_NUMBER = r"(?:to|than|of|with)(?: the)?", r"(?:'s?|\() (?:[a-z]+ )?#(?! - #)"
+TEAM_VERB = rf"(?:\( # - # \) )?(?:{VERB}|were|are|is|made|held|took|got|WIN|LOSS|OUT[A-Z]+|fell)"
 TEAM_OBJECT = (
     rf"(?:{BEAT}|OUT[A-Z]+|against|over|(?<!compared )to|than|vs|LED|trail\w+|host\w+){THE}"
 )
@@ -334,6 +360,7 @@ TEAM_ACTS = (
 )
 NEW_SUBJECT = r"(?:[.,;:(]|while|but|as|and|with|whereas|when|\w*though|after|before|that)"
 NEW_SUBJECT += r"(?: the)?(?: host| visiting)?"
+OWN_AGAIN = ("committing", "added", "adding")  # after these, the subject owns the numbers again
 HELD = frozenset(
     "held holding hold holds limited limiting limit forced forcing force forces allowed allowing "
     "surrendered surrendering conceded conceding elicited eliciting".split()
@@ -364,16 +391,19 @@ STAND_INS = {
     "other": r"(?:[.,]|as|while) the",
     "team": rf"{OPENER} (?:the|his)|as a|each",
 }
+ACTORS = {"P", "T", "he", "his", *HELD, *STAND_INS}  # all that can change whose a number is
 # A line that is only a name is a heading. Under it, a line that starts like this is about him.
 NAME_ALONE = r"(?:(?:the|[PT:,()#-]|leaders|top|performers|scorers|stats|notes|key) )*\."
+ALSO = r"also (?:#|had|added)"  # and this is about the player of the sentence before
 FRAGMENT = r"[#A-OQ-SU-W]\w*|TO|TD|\w+ed|had|shot|went|hit|made|also|team|game|off"
 # Whose player he is: "P (T)", "T guard P", "the T were led by P", "P scored 20 for the T".
 TAG = r"(?<=P [(,:] )T [,.):]"
 ROLE = rf"(?:(?:{ROLES.replace(' ', '|')}|all|big|starting|BENCH|TOP|NTH|year|leaders?) ){{0,3}}"
 APPOSITION = rf"(?:'s? )?{ROLE}P"
 TEAM_THEN_PLAYER = (
-    rf"{APPOSITION}|(?:(?<=for T )|(?<=for the T ))(?:\( # - # \) )?, {ROLE}P|(?:\( # - # \) )?"
-    r"(?:, \w+ , )?(?:(?:was|were) (?:\w+ )?LED(?: in scoring)? by|got|received|(?<=\. T ):)"
+    rf"{APPOSITION}|side , P|(?:(?<=for T )|(?<=for the T ))(?:\( # - # \) )?, {ROLE}P"
+    r"|(?:\( # - # \) )?(?:, \w+ , )?(?:(?:was|were) (?:\w+ )?LED(?: in scoring)? by|got"
+    r"|received|(?<=\. T ):)"
     r" (?:(?:[a-z]+|#|PTS|HIGH|DD|TD|,) ){0,7}?P"
 )
 PLAYER_THEN_TEAM = (
@@ -407,7 +437,8 @@ ELSEWHERE = SURELY_ELSEWHERE | {
 }
 CAME_INTO = r"(?:came|checked|went) (?:in to|into)|entered"  # the day after this is the game's
 OPPONENT = rf"(?:against|host(?:ing|s)?(?: to)?|play|visit\w*|on|face|with|await|to|in){THE}"
-VENUE_WORDS = "home road travel travels host hosts visit visits visiting".split()
+# Where a coming game is played is part of the claim about its opponent.
+WHERE = r"(?:at home|on the road|home|road|travels?|hosts?|visit\w*)(?: [a-z]+){0,5}"
 UNSUPPORTED = {kind: kind for kind in ("INJURY", "STANDINGS", "STREAK", "FLOW")}
 UNSUPPORTED["BEST"] = "OTHER_GAMES"
 SPAN_OF_GAMES = r"last|past|previous|next"
@@ -429,7 +460,7 @@ POOLS = {"BENCH": "BENCH", "STARTERS": "STARTERS", "T": "TEAM", "team": "TEAM"}
 POOLS |= dict.fromkeys(["all", "game", "both"], "GAME")
 LED_IN = {
     r"scoring|scorers|in PTS|(?<=HIGH )PTS": "PTS",
-    r"(?:in|the) REB|rebounding|rebounders|glass": "REB",
+    r"(?:in|the) REB|rebounders?": "REB",
     **{f"in {column}": column for column in ("AST", "STL", "BLK", "MIN", "TO")},
 }
 ONLY = r"(?:only|lone) (?:(?!and|but|as|fail|not)(?:[a-z]+|T|'s?|#|STARTERS|BENCH) ){0,9}"
@@ -460,14 +491,20 @@ WORDINGS = {
     "TD": [Wording(before, "", "player", "DOUBLE", "triple-double") for before in (AGAIN, "")],
     "BENCH": [
         Wording(
-            r"off(?: of)?(?: the)?|(?:in|as) an?|\(|(?<=LED )(?:the|all)(?: T| T 's?)?", "", *BENCH
+            r"off(?: of)?(?: the)?|(?:boost|spark|lift) from the|(?:anchor|spark|headlin)\w+ the"
+            r"|(?:in|as) an?|\(|(?<=LED )(?:the|all)(?: T| T 's?)?",
+            "",
+            *BENCH,
         ),
         Wording("", r"LED|high|(?:guard |forward |center )?P", *BENCH),
     ],
-    "STARTERS": [Wording(r"(?:into|joined) the|as a|(?<=LED )(?:the|all)", "", *STARTER)],
+    "STARTERS": [
+        Wording(r"(?:into|joined) the|as a|(?<=LED )(?:the|all)", "", *STARTER),
+        Wording("", "P", *STARTER),
+    ],
     "start": [Wording(r"(?:got|drew|earned|getting|drawing) (?:the|a)", "", *STARTER)],
     "started": [Wording("", r"in place|at|for|and", *STARTER)],
-    "starting": [Wording("", r"guard|forward|center|in place", *STARTER)],
+    "starting": [Wording("", r"guard|forward|center|in place|nod", *STARTER)],
     "play": [
         Wording(r"did (?:not|n't)", r"[.,;(]|due|because|on", "player", "ROLE", "did not play")
     ],
@@ -480,7 +517,11 @@ WORDINGS = {
     ],
     "T": [
         Wording(
-            r"(?<=the )(?:host|hometown|home)|(?<=[T#] )(?:@|at)", "", "named", "VENUE", "home"
+            r"(?<=the )(?:host|hometown|home)|(?<=[T#] )(?:@|at)|travel\w+ to",
+            "",
+            "named",
+            "VENUE",
+            "home",
         ),
         Wording(r"visiting|host(?:ed|s|ing) the", "", "named", "VENUE", "away"),
         Wording("in", r"[.,]|on|DAY", "named", "VENUE", "home"),

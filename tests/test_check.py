@@ -10,14 +10,16 @@ On a Monday the South Bay Red Kites (10-4) beat the visiting Northam Owls (6-8),
 
 import json
 import random
+import re
 import time
 
 import pytest
-from conftest import script, toy_games
+from conftest import real, script, toy_games
 
+from benchmarks.checker_evidence import agreement, marked_texts
 from d2t.check_judges import Claim, annotate, check_sentences, check_summary
 from d2t.prose import detokenize, tokenize
-from d2t.table_games import parse_game
+from d2t.table_games import parse_game, read_games
 from d2t.table_scores import blunders
 
 OPENING = "The Red Kites won on Monday. "  # two claims: the result and the weekday
@@ -47,6 +49,8 @@ NUMBERS = [
     ("Brook and Dunn had 40 and 50 points, respectively.", "40 PTS +, 50 PTS -"),
     ("Dunn and Brook combined for 92 points and 20 rebounds.", "92 PTS +, 20 REB -"),
     ("Dunn and Brook each had 40 points.", "40 PTS -"),
+    ("Dunn had 12 of the team's 16 rebounds.", "12 REB +, 16 REB -"),
+    ("The Owls gave up 21 points in the first quarter.", "21 PTS_QTR1 +"),
     ("Dee Cole had 4 points.", "4 PTS -"),
     ("Dunn had 3 steals.", "3 STL ?"),  # the table has no such column
     ("The Owls (6-9) shot 58.3% from the field.", "6 WINS +, 9 LOSSES -, 58.3 FG_PCT +"),
@@ -63,7 +67,7 @@ TEAMS = [
     ("The Red Kites beat the Owls by 12.", "won RESULT +, 12 PTS_MARGIN -"),
     ("The 10-point win was easy.", "10 PTS_MARGIN +"),
     ("The Red Kites earned a road win.", "away VENUE -, won RESULT +"),
-    ("The Red Kites won in overtime.", "overtime OVERTIME -"),
+    ("The Red Kites won in overtime.", "won RESULT +, overtime OVERTIME -"),
     ("The Owls outrebounded the Red Kites 15-12.", "ahead REB_LEAD -, 15 REB +, 12 REB +"),
     ("South Bay led 43-34 at halftime.", "ahead PTS_HALF1_LEAD +, 43 PTS_HALF1 +, 34 PTS_HALF1 -"),
     ("Northam led 43-33 at halftime.", "ahead PTS_HALF1_LEAD -, 43 PTS_HALF1 +, 33 PTS_HALF1 +"),
@@ -80,6 +84,11 @@ WORDS = [
     ("The Owls were led by Dunn.", "Northam Owls TEAM -, 1 TEAM_PTS_RANK +"),
     ("Dunn scored 52 points for the Owls.", "52 PTS +, Northam Owls TEAM -"),
     ("The Owls got 40 points from Brook.", "Northam Owls TEAM +, 40 PTS +"),
+    (
+        "Brook had 40 points and one assist to lead the team.",
+        "40 PTS +, 1 AST +, 1 TEAM_PTS_RANK +",
+    ),
+    ("Brook was nearly perfect, leading all scorers.", "1 GAME_PTS_RANK -"),
     ("Dunn had a double-double.", "double-double DOUBLE +"),
     ("Dunn had a triple-double.", "triple-double DOUBLE -"),
     ("Brook nearly had a double-double.", ""),
@@ -104,11 +113,12 @@ UNSUPPORTED = [
     ("Dunn had 10 points in the first half.", "10 PTS ?"),
     (
         "The Owls host the Red Kites on Friday.",
-        "host SCHEDULE ?, Red Kites OPPONENT ?, Friday WEEKDAY ?",
+        "Red Kites OPPONENT ?, Friday WEEKDAY ?",
     ),
     ("The Owls have lost four straight.", "lost four straight STREAK ?"),
     ("The Owls are in last place.", "last place STANDINGS ?"),
     ("Dee Cole was out with a sore knee.", "sore INJURY ?"),
+    ("Largest lead: Owls 16", "16 UNREAD ?"),
     ("There were 14 lead changes.", "14 UNREAD ?"),
 ]
 
@@ -129,6 +139,7 @@ def test_verdicts_typed_and_tokenised(raw_game, text, expected):
             "- **Eve Dunn Jr. (NOR):** 52 PTS, 11 REB\n- Brook — 40 PTS | 2 AST",
             ["(NOR):**", "11", "2"],
         ),
+        ("Eve Dunn (SOU) ..... 51\n- **12:** Margin of victory", ["51", "**12:**"]),
         ("E. Dunn 52pts 13reb\nBrook 41p 7r", ["13reb", "41p"]),
         ("## Kites Rally Behind Dunn's 50\nBrook had 40.", ["50"]),
         ("### Eve Dunn\n- Points: 52\n- 13 rebounds", ["13"]),
@@ -260,6 +271,23 @@ def test_blunders_by_hand(raw_game):
     assert blunders(texts, [parse_game(raw_game)] * 4) == expected | {"false_wording": 25}
 
 
+def test_a_flag_matches_one_marked_error_at_most():
+    def flag(start, end, correct):
+        return Claim(start, end, None, "NAME", "", None, correct)
+
+    claims = [flag(0, 4, False), flag(0, 1, False), flag(9, 10, None), flag(5, 6, True)]
+    errors = [(range(0, 1), "NUMBER"), (range(3, 4), "NAME"), (range(8, 10), "WORD")]
+    assert agreement([(claims, errors)], (False,)).startswith("precision 0.500, recall 0.333")
+    assert agreement([(claims, errors)], (False, None)).startswith("precision 0.667, recall 0.667")
+
+
+def test_it_agrees_with_the_people_who_marked_errors():
+    real("errors/errors.csv")
+    texts = marked_texts(read_games(real("rotowire/test.json")))
+    precision, recall = re.findall(r"\d\.\d{3}", agreement(texts, (False, None)))
+    assert float(precision) > 0.8 and float(recall) > 0.75
+
+
 def test_a_folder_of_recaps(tmp_path, raw_game):
     (tmp_path / "games.json").write_text(json.dumps([*toy_games(2), raw_game]))
     (tmp_path / "recaps").mkdir()
@@ -271,5 +299,8 @@ def test_a_folder_of_recaps(tmp_path, raw_game):
     found = json.loads(script(*command, "--json", cwd=tmp_path, status=1).stdout)
     assert [[claim["correct"] for claim in claims] for claims in found] == [[True], [False]]
 
-    (tmp_path / "recaps" / "notes.md").write_text("Whose?")
-    assert "notes.md: cannot tell which game" in script(*command, cwd=tmp_path, status=2).stderr
+    (tmp_path / "recaps" / "a.md").write_text("As many files as games go by their order.")
+    assert "== a.md (games.json, game 1)" in script(*command[:-1], cwd=tmp_path).stdout
+
+    (tmp_path / "recaps" / "b.md").write_text("Whose?")
+    assert "a.md: cannot tell which game" in script(*command, cwd=tmp_path, status=2).stderr
