@@ -20,11 +20,15 @@ MASK_VALUE = -1e9
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     """Softmax over the last axis, among the allowed items. All zeros where none is allowed."""
+    # Where all are masked the softmax is uniform, and multiplying by the mask makes it zero.
     return torch.where(mask, scores, MASK_VALUE).softmax(dim=-1) * mask
 
 
 def masked_log_softmax(scores: Tensor, mask: Tensor) -> Tensor:
-    """The log of that softmax, in float32: log-probabilities are summed, and bf16 has 3 digits."""
+    """The log of that softmax, except that it is uniform where no item is allowed.
+
+    It is in float32, because many log-probabilities are summed and bfloat16 keeps only 3 digits.
+    """
     return torch.where(mask, scores.float(), MASK_VALUE).log_softmax(dim=-1)
 
 
@@ -61,7 +65,8 @@ class AdditiveScore(nn.Module):
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
         """queries: (..., Q, query_width).  keys: (..., K, key_width).  Returns (..., Q, K)."""
-        pairs = self.query(queries).unsqueeze(-2) + self.key(keys).unsqueeze(-3)  # (.., Q, K, hid)
+        # Adding (..., Q, 1, hidden) to (..., 1, K, hidden) broadcasts to every pair.
+        pairs = self.query(queries).unsqueeze(-2) + self.key(keys).unsqueeze(-3)
         return self.out(pairs.tanh_()).squeeze(-1)
 
 
@@ -90,19 +95,25 @@ def attend(
     """
     queries, keys = query.shape[-2], key.shape[-2]
     if not dropout and (not causal or queries in (1, keys)):
-        # Nobody needs the weights, so PyTorch's kernel does what follows without storing them.
+        # PyTorch's kernel computes what follows without storing the weights. Its causal mask is
+        # ours only when Q = K. A single query is the last position, so it needs no mask at all.
         return F.scaled_dot_product_attention(
             query, key, value, mask, is_causal=causal and queries > 1
         )
 
     if mask is None:
+        # tril(n) lets query q see the keys up to q + n. So with Q = 2 and K = 5, the causal mask
+        # shows the first query keys 0 to 3, and the second all five. tril(K) hides nothing.
         everything = query.new_ones(queries, keys, dtype=torch.bool)
         mask = everything.tril(keys - queries if causal else keys)
     return F.dropout(attention_weights(query, key, mask), dropout) @ value
 
 
 class MultiHeadAttention(nn.Module):
-    """H attentions side by side, each in its own D/H-wide projection, and concatenated."""
+    """H attentions side by side, each in its own D/H-wide projection, and concatenated.
+
+    Vaswani et al. project the result once more. The GatedGAT does not, so that is left to callers.
+    """
 
     def __init__(self, width: int, heads: int, dropout: float = 0.0) -> None:
         super().__init__()
@@ -119,17 +130,22 @@ class MultiHeadAttention(nn.Module):
     # The three stages apart, for a caller that caches or rotates what passes between them.
 
     def queries(self, x: Tensor) -> Tensor:
+        """(B, Q, D) -> (B, H, Q, D/H)"""
         return self.split(self.query(x))
 
     def keys_and_values(self, x: Tensor) -> list[Tensor]:
+        """(B, K, D) -> two of (B, H, K, D/H)"""
         return [self.split(self.key(x)), self.split(self.value(x))]
 
     def split(self, x: Tensor) -> Tensor:
+        """Give each head its share of the features. H becomes a batch axis, so all run at once."""
         return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # (B, H, Q or K, D/H)
 
     def mix(
         self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool = False
     ) -> Tensor:
+        """Attend in every head, and concatenate the heads' results."""
         mask = None if mask is None else mask.unsqueeze(1)  # the same for every head
-        mixed = attend(query, key, value, mask, causal, self.dropout * self.training)
+        dropout = self.dropout if self.training else 0.0
+        mixed = attend(query, key, value, mask, causal, dropout)  # (B, H, Q, D/H)
         return mixed.transpose(1, 2).flatten(2)  # (B, Q, D)

@@ -31,15 +31,16 @@ class DeVTIConfig:
     layers: int = 3  # L, in the generator
     dropout: float = 0.1
 
-    # The latent z is K vectors, of Z features each.
+    # The latent z is K vectors, of Z features each. `Generator.start` says why it is not just one.
     latent_vectors: int = 4
     latent_size: int = 16
 
-    # The weights of eq. 8. Larger ones pull the Gaussians together harder. Too large, and they
-    # agree by saying nothing at all, which is called posterior collapse.
-    beta2: float = 1.0
-    beta3: float = 1.0
-    beta4: float = 0.1
+    # The weights of eq. 8's three KL terms, which the paper calls K2, K3 and K4. If they are too
+    # large, the cheapest way to agree is for every input to get the same Gaussian, so that z
+    # carries no information. That is called posterior collapse.
+    beta2: float = 1.0  # the report's z and the news's should predict the same topics
+    beta3: float = 1.0  # the report's Gaussian should be near the news's
+    beta4: float = 0.1  # the news's Gaussian should be near the topics'
     bce_weight: float = 1.0  # of the classifier's loss, which only the appendix has
 
     # Writing draws each token from the `top_k` likeliest. A temperature below 1 favours the

@@ -4,8 +4,8 @@ A Transformer decoder writes the report a token at a time. It attends to what it
 far (eq. 9) and to the latent z (eq. 10), and a softmax over the vocabulary gives the next token.
 Both attentions are in transformer.py.
 
-The generator never sees the news. Whatever the report says of it must pass through z, which is
-why the paper can hope to steer a report by steering z.
+The generator never sees the news: eq. 4 has p(y | z) where eq. 3 had p(y | z, x). Whatever the
+report says of the news must pass through z, which is too small to carry most names and numbers.
 
 B reports   T steps   K vectors in z   Z the size of each   D width   V vocabulary
 """
@@ -29,7 +29,7 @@ class Memory(Tensors):
     """What eq. 10 attends to."""
 
     vectors: Tensor  # (B, K, D)  z, widened to the decoder's width
-    mask: Tensor  # (B, K)     True for each vector that may be attended to
+    mask: Tensor  # (B, K)     True for each vector that may be attended to; z has no padding
 
 
 class Generator(nn.Module):
@@ -42,7 +42,7 @@ class Generator(nn.Module):
         super().__init__()
         self.config = config
         self.embedding = nn.Embedding(tokens, config.width)
-        self.project = nn.Linear(config.width, tokens)  # W^R
+        self.project = nn.Linear(config.width, tokens)  # W^R. Departure: we give it a bias.
         self.from_latent = nn.Linear(config.latent_size, config.width)
         self.decoder = Transformer(
             config.width, config.heads, config.layers, config.dropout, decoder=True
@@ -61,19 +61,27 @@ class Generator(nn.Module):
         return Memory(self.from_latent(z), z.new_ones(z.shape[:2], dtype=torch.bool))
 
     def embed_inputs(self, history: Tensor, steps: slice, memory: Memory) -> Tensor:
-        """The decoder's input at some steps of the texts so far, (B, T).  -> (B, steps, D)"""
+        """The decoder's input at some steps of the texts so far, (B, T).  -> (B, steps, D)
+
+        This method and two below are given the memory only so that a subclass can use it.
+        """
         return self.embed(history[:, steps])
 
     def forward(self, history: Tensor, memory: Memory, cache: list[Any] | None = None) -> Tensor:
         """h'_t, the state after each token of `history`.  (B, T) -> (B, T, D)
 
-        A cache holds the work done for all but the last token, so only its state is returned.
+        When writing, a cache holds the work done for all but the last token. Then only that token
+        is read, and the result is (B, 1, D).
         """
-        w = self.embed_inputs(history, slice(-1 if cache else 0, None), memory)
+        unread = slice(-1, None) if cache else slice(0, None)
+        w = self.embed_inputs(history, unread, memory)
 
         # Eq. 9:   x_t = w_t + e_t, and h_t = MHA(x_t, x_1:t).
         # Eq. 10:  h'_t = MHA(h_t, z).
-        # The decoder does both in each of its L layers, with residual connections and layer norm.
+        # MHA(a, b) is multi-head attention from a to b. Here x_t is an input vector, not the news.
+        # Departure: the appendix gives eq. 9 to an "encoder" and eq. 10 to a decoder, and mentions
+        # no feed-forward network. We use the standard decoder, in which each of the L layers has
+        # eq. 9, eq. 10 and that network, each with a residual connection and layer norm.
         return self.decoder(w, memory.mask, memory.vectors, cache)
 
     # ---- Training
@@ -91,20 +99,22 @@ class Generator(nn.Module):
         next. All those inputs are known in advance, so one pass serves every step.
         """
         # The inputs are START a b c, and the targets a b c END. Padding after END costs nothing.
-        # Departure: eq. 1 sums over sentences. Each sentence's term is a sum over its tokens.
+        # Departure: eq. 1 sums over sentences, as if each were written alone. Like appendix A.1,
+        # we treat the report as one sequence, and sum over its tokens.
         states = self(report[:, :-1], memory)  # (B, T, D)
         targets = report[:, 1:]  # (B, T)
-        return (self.token_losses(states, targets, memory) * (targets != PAD)).sum(dim=1)
+        losses = self.token_losses(states, targets, memory)  # (B, T)
+        return (losses * (targets != PAD)).sum(dim=1)
 
     # ---- Writing
 
     def new_cache(self, memory: Memory, capacity: int) -> list[Any]:
-        """Where the decoder keeps the keys and values of the tokens that it has written."""
+        """Room for the decoder's keys and values, for up to `capacity` tokens of each text."""
         return self.decoder.new_cache(capacity)
 
     def predict(self, memory: Memory, cache: list[Any], history: Tensor) -> Tensor:
         """log p_t for the token that follows each text so far.  (B, T) -> (B, V)"""
-        state = self(history, memory, cache)[:, 0]  # (B, D)
+        state = self(history, memory, cache)[:, 0]  # (B, D), the one state that is returned
         return (linear(state, self.project.weight) + self.project.bias).log_softmax(dim=-1)
 
     def rules(self) -> list[Rule]:
@@ -112,7 +122,10 @@ class Generator(nn.Module):
         return [forbid_specials]
 
     def write(self, memory: Memory, uniforms: Tensor) -> list[list[int]]:
-        """y'_t ~ p_t, until END.  uniforms: (B, max_length), the random numbers that choose.
+        """y'_t ~ p_t: draw one token after another, until END.  Returns each report's tokens.
+
+        uniforms: (B, max_length), a random number in [0, 1) for each step. If three tokens have
+        probabilities 0.5, 0.3 and 0.2, then any number from 0.5 to 0.8 draws the second.
 
         Departure: the paper draws from p_t and says no more. Its long tail holds thousands of
         tokens that are each unlikely, but likely in sum, so we draw from the top k.

@@ -1,10 +1,14 @@
 """DeVTI: Yan & Zhu, section 2 and appendix A.1.
 
 Many reports could follow from one piece of news, so a latent z stands for what this one is about.
-Section 2.1 recalls the usual way to train that, eq. 3: a posterior that has read the report
-proposes z, and a KL term keeps the news's prior close to it. (That model is the baseline `CVAE` of
-report_baselines.py.) But a report says much that its news does not, so one latent cannot suit both.
-Section 2.2 therefore has three Gaussians:
+The likelihood is then an integral over z (eq. 2), which cannot be computed. Section 2.1 recalls the
+usual remedy, which is to maximise a lower bound on its log, the ELBO:
+
+    Eq. 3:  log p(y | x) >= E_q[log p(y | z, x)] - K0,   K0 = KL[q(z | y) || p(z | x)]
+
+A posterior q, which has read the report, proposes z, and K0 keeps the news's prior close to it.
+(That model is the baseline `CVAE` of report_baselines.py.) But a report says much that its news
+does not, so one latent cannot suit both. Section 2.2 therefore has three Gaussians:
 
     q(z_x | x)   the language prior, from the news: the only one there is when writing
     q(z_y | y)   the language posterior, from the report
@@ -17,11 +21,13 @@ Section 2.2 therefore has three Gaussians:
     topics l -> q(z | l)
 
 The generator and the classifier learn to work from z_x and from z_y alike, while KL terms draw the
-three together. To watch this model learn, with nothing added to it, run
+three together. A BCE is a binary cross-entropy. Read `DeVTI.forward` first, and then `objective`.
+To watch this model learn, with nothing added to it, run
 
     python train_report.py --preset paper-tiny
 
 B pairs   S news tokens   K vectors in z   Z the size of each   N topics   D width
+K0 to K4, with a digit, are not sizes but the paper's KL divergences.
 """
 
 import torch
@@ -50,8 +56,11 @@ def gaussian_encoder(config: DeVTIConfig) -> GaussianEncoder:
 class LabelPosterior(nn.Module):
     """q(z | l), the Topic Posterior Module: topics are embedded, and mixed by graph attention.
 
-    Nothing is ever written from this Gaussian. It is only the target of K4, which gives the news's
-    latent a place to be for each set of topics.
+    No report is written from this Gaussian. It appears only in K4, which trains it and the news's
+    Gaussian towards each other, so that news with the same topics gets similar latents.
+
+    Departure: the paper calls it p(z_x | l) under eq. 7, and q(z_y | l) in the appendix. We take
+    those to be one Gaussian.
     """
 
     edges: Tensor
@@ -61,10 +70,13 @@ class LabelPosterior(nn.Module):
         topics = len(vocab.topics)
         self.topics = nn.Parameter(torch.randn(topics, config.width))  # the matrix E
         self.nothing = nn.Parameter(torch.randn(1, config.width))  # a topic that every pair has
-        # Departure: the paper cites the plain GAT. Its gated form, from Li et al., has the plain
-        # one as the case gate = 0.
+        # Departure: the paper cites the plain GAT. We use the GatedGAT of Li et al., which scores
+        # by dot products, and keeps a node's own vector by a gate instead of an edge to itself.
         self.gat = GatedGAT(config.width, config.heads)
         self.encoder = gaussian_encoder(config)
+
+        # The lists of neighbours become a mask, for a batch of one graph. An edge goes both ways,
+        # whichever topic chose it. The mask is rebuilt from `vocab`, so it need not be saved.
         edges = torch.zeros(1, topics, topics, dtype=torch.bool)
         for topic, others in enumerate(vocab.edges):
             edges[0, topic, others] = edges[0, others, topic] = True
@@ -72,12 +84,15 @@ class LabelPosterior(nn.Module):
 
     def forward(self, has: Tensor) -> Gaussian:
         """has: (B, N), True for each pair's topics.  Returns a Gaussian over (B, K, Z)."""
-        # Each topic hears from those it tends to occur with. The graph is the same for every pair.
+        # Each topic is mixed with those it tends to occur with. That is done once for all pairs.
         mixed = self.gat(self.topics.unsqueeze(0), self.edges)[0]  # (N, D)
 
-        # A pair's Gaussian is pooled from its own topics. Some pairs have none, hence `nothing`.
+        # Departure: the paper does not say how a pair's topics become one Gaussian. We pool their
+        # vectors by attention, with `has` as the mask. Some pairs have no topic, and so nothing to
+        # attend to, which is why every pair is given one more.
         topics = torch.cat([mixed, self.nothing]).expand(len(has), -1, -1)  # (B, N + 1, D)
-        return self.encoder(topics, F.pad(has, (0, 1), value=True))
+        mask = F.pad(has, (0, 1), value=True)  # (B, N + 1)
+        return self.encoder(topics, mask)
 
 
 class Classifier(nn.Sequential):
@@ -113,7 +128,8 @@ class DeVTI(nn.Module):
 
         # Most topics are rare, so a classifier that always said "no" would do well.
         # Departure: the paper weights the BCE against that, without saying how. Here a topic's
-        # presence counts sqrt(absent / present) times.
+        # presence counts sqrt(absent / present) times: 3 times, if one pair in ten has it. The
+        # clamp keeps that weight between 1 and 100.
         frequency = torch.tensor(vocab.frequencies).clamp(1e-4, 0.5)  # (N,)
         self.register_buffer("pos_weight", ((1 - frequency) / frequency).sqrt(), persistent=False)
 
@@ -124,14 +140,18 @@ class DeVTI(nn.Module):
         return self.generator.embed(batch.news)
 
     def prior(self, batch: Example) -> Gaussian:
-        """q(z_x | x), from BERT's vectors if there is a BERT, and otherwise from our own."""
+        """q(z_x | x), from BERT's vectors if there is a BERT, and otherwise from the generator's.
+
+        It is a "prior" in that it comes before the report. The paper writes it with both p and q.
+        """
         if self.from_bert is not None:
+            # A padding sentence is all zeros, so `any` gives the mask of the real ones.
             sentences = batch.news_bert.float()
             return self.language_prior(self.from_bert(sentences), sentences.any(dim=-1))
         return self.language_prior(self.embed_news(batch), batch.news != PAD)
 
     def posterior(self, batch: Example) -> Gaussian:
-        """q(z_y | y). It has read the answer, so it can be used only in training."""
+        """q(z_y | y). It reads the very report that is to be written, so only training has it."""
         if self.from_bert is not None:
             sentences = batch.report_bert.float()
             return self.language_posterior(self.from_bert(sentences), sentences.any(dim=-1))
@@ -146,7 +166,8 @@ class DeVTI(nn.Module):
     def cross_entropies(self, batch: Example, z_x: Tensor, z_y: Tensor) -> tuple[Tensor, Tensor]:
         """The two expectations of eq. 4: the one generator must write the report from either z.
 
-        In eq. 3 it trains on the posterior's z alone, and meets the prior's only when writing.
+        Under eq. 3 a generator trains on the posterior's z alone, and yet must write from the
+        prior's. Training it on z_x as well removes that mismatch.  Returns two of (B,).
         """
         return self.cross_entropy(batch, z_x), self.cross_entropy(batch, z_y)
 
@@ -156,8 +177,8 @@ class DeVTI(nn.Module):
         q_y = self.posterior(batch)
         q_l = self.label_posterior(batch.topics)
 
-        # One sample stands in for each expectation. The noise is what gives the variances a
-        # meaning. Validation uses the means instead, so that its loss is the same every time.
+        # Each expectation over z is estimated from one sample. Validation uses the means instead,
+        # so that its loss is the same every time.
         z_x = q_x.sample() if self.training else q_x.mean  # (B, K, Z)
         z_y = q_y.sample() if self.training else q_y.mean
 
@@ -181,21 +202,24 @@ class DeVTI(nn.Module):
         config, size = self.config, len(truth)
         text, reconstruction = ce_x.mean(), ce_y.mean()
 
-        # Eq. 5:  K2 = KL[p(l | z_y) || p(l | z_x)]. Both latents should name the same topics.
+        # Eq. 5:  K2 = KL[p(l | z_y) || p(l | z_x)]. Both latents should predict the same topics.
+        # p(l | z) is the classifier's yes or no for each topic, so K2 is a sum over the N topics.
         # Departure: the text speaks of an "image" here, left over from a paper on X-rays.
         k2 = bernoulli_kl(topics_y, topics_x).sum() / size
 
-        # Eq. 4's K1, called K3 from eq. 5 on:  K3 = KL[q(z_y | y) || q(z_x | x)]. The news should
-        # foresee the report's latent. Eq. 4 is this objective with K3 alone.
-        # Departure: eq. 5 swaps the subscripts. We follow eq. 4 and the text.
+        # Eq. 4:  K1 = KL[q(z_y | y) || q(z_x | x)]. The news's Gaussian should cover the report's.
+        # Eq. 4 has only this KL term. From eq. 5 on, K3 takes its place.
+        # Departure: K3 is printed with z_x and z_y swapped, and is not conditioned on x and y.
+        # Each Gaussian needs its input, so we take K3 to be K1.
         k3 = gaussian_kl(q_y, q_x).sum() / size
 
         # Eq. 7:  K4 = KL[q(z_x | x) || q(z | l)]. The news's latent should be about the topics.
-        # Departure: eq. 6 and 7 argue their way from eq. 4 to these terms, but call an upper bound
-        # a lower one. We take the result as a definition, and compute neither.
+        # Departure: eq. 6 bounds K2, and eq. 7 uses that to get from eq. 4 to these three terms,
+        # but calls an upper bound a lower one. We compute neither, and take eq. 8 as a definition.
         k4 = gaussian_kl(q_x, q_l).sum() / size
 
-        # Departure: only the appendix has the BCE. Without it, K2 = 0 for any constant classifier.
+        # Departure: eq. 8 lacks the BCE, which only the appendix has. We add it for both latents.
+        # Without it, a classifier that ignored z would have K2 = 0, and need never learn a topic.
         bce_x, bce_y = (
             F.binary_cross_entropy_with_logits(
                 p, truth, pos_weight=self.pos_weight, reduction="sum"
@@ -204,7 +228,8 @@ class DeVTI(nn.Module):
         )
         bce = (bce_x + bce_y) / size
 
-        # Eq. 8:  (log p(y | z_y) + log p(y | z_x)) / 2 - b2 K2 - b3 K3 - b4 K4, to be maximised.
+        # Eq. 8:  (log p(y | z_y) + log p(y | z_x)) / 2 - beta2 K2 - beta3 K3 - beta4 K4.
+        # The paper maximises that. A loss is minimised, so every sign is reversed.
         divergences = config.beta2 * k2 + config.beta3 * k3 + config.beta4 * k4
         loss = (reconstruction + text) / 2 + divergences + config.bce_weight * bce
         terms = {"text": text, "reconstruction": reconstruction, "k2": k2, "k3": k3, "k4": k4}

@@ -12,8 +12,9 @@ The paper's model is in six files. In the paper's order:
 They are built from general parts: attention.py, gat.py (eq. 7 to 10), pointer.py (eq. 14 and 15)
 and search.py. Of kernels.py you need only the list at its top.
 
-Comments give each tensor's shape in letters, which the top of each file explains.
-`Departure:` marks each place where the paper is wrong or silent, and says what is done there.
+Comments give each tensor's shape in letters, which the top of each file explains. "The authors'
+code" is the repository that section 4.2 links to. `Departure:` marks each place where the paper is
+wrong or silent, or where we differ from that code, and says what is done there.
 """
 
 from dataclasses import dataclass
@@ -26,19 +27,20 @@ class LiConfig:
     # The encoder.
     width: int = 600  # D, of values, words, records, entities and the decoder's states
     feature_width: int = 100  # of a record's other three embeddings
-    score_width: int = 64  # of the hidden layer in eq. 1, 4 and 5
+    score_width: int = 64  # of the hidden layer in eq. 1, 4 and 5; the authors' width for eq. 1
     gat_layers: int = 2  # L, the number of edges that information can travel
     heads: int = 2  # in eq. 7
-    parallel: bool = False  # True is Table 3's -Series
+    parallel: bool = False  # True is Table 3's "- Series": the row encoder reads r^emb, not r^col
 
     # The decoder.
     decoder_layers: int = 2
-    bptt: int = 100  # gradients flow back through this many tokens; 0 is all
+    bptt: int = 100  # backpropagation through time is cut after every so many tokens; 0 is never
 
-    # The auxiliary tasks. A weight of 0 leaves its task out, as in Table 3.
+    # The auxiliary tasks. A weight of 0 leaves its task out, as in Table 3. These weights are the
+    # paper's for RotoWire. For RW-FG it uses 1.0 and 0.4.
     nr_weight: float = 0.9  # lambda_1 of eq. 18
     ir_weight: float = 0.25  # lambda_2
-    pointer_width: int = 600
+    pointer_width: int = 600  # of the LSTM in eq. 14
     nr_order: str = "descending"  # by value; Table 7 tries both directions of each task
     ir_order: str = "ascending"  # by rank, so the most important record comes first
 
@@ -49,5 +51,5 @@ class LiConfig:
 
     # Beam search. Lengths are in tokens.
     beam: int = 5
-    min_length: int | None = 150
+    min_length: int | None = 150  # with None, `LiModel` sets no minimum
     max_length: int = 850

@@ -12,7 +12,7 @@ To watch this model learn, with nothing added to it, run
 
     python train_table.py --preset paper-tiny
 
-B tables   K beams   R rows   C columns   V words
+B grids   K beams   R rows   C columns   V words
 """
 
 import math
@@ -42,8 +42,8 @@ class LiModel(nn.Module):
         self.vocab, self.config = vocab, config
         self.encoder = Encoder(vocab, config)
         self.decoder = Decoder(vocab, config)
-        # Each task has its own pointer network. Only training uses them, which is the sense in
-        # which the paper adds no parameters.
+        # Each task has its own pointer network. The paper says that the tasks add no parameters,
+        # which is true only of writing: these two are used in training alone.
         self.nr = PointerNetwork(config.width, config.pointer_width) if config.nr_weight else None
         self.ir = PointerNetwork(config.width, config.pointer_width) if config.ir_weight else None
         self.lambdas = {"text": 1.0, "nr": config.nr_weight, "ir": config.ir_weight}
@@ -66,18 +66,28 @@ class LiModel(nn.Module):
         terms = self.text_terms(batch, encoded) | self.ranking_terms(batch, encoded)
 
         # Eq. 18:  L = L_lm + lambda_1 L_nr + lambda_2 L_ir. The text loss is a sum over hundreds of
-        # tokens and the others are means over sets, so it is much the largest of the three.
+        # tokens, and the others over the steps of one column or row, so it is much the largest.
+        # Departure: the authors' code adds the ranking losses again for every 100 tokens of the
+        # text, so the same lambdas weigh several times more there. We add them once, as printed.
         weighted = [self.lambdas[name] * term for name, term in terms.items()]
         return {"loss": torch.stack(weighted).sum()} | terms
 
     def text_terms(self, batch: Example, encoded: Encoded) -> Terms:
-        """L_lm of eq. 13: decode along the reference, and score each of its actions."""
+        """L_lm of eq. 13: decode along the reference, and score each of its actions.
+
+        The *reference* is the text that a person wrote about this grid, held in `batch.actions`.
+        """
         memory, state = self.start(batch, encoded)
         outputs, log_attention = self.decoder(memory, state, batch.previous)
         return {"text": self.decoder.loss(outputs, log_attention, batch.actions)}
 
     def ranking_terms(self, batch: Example, encoded: Encoded) -> Terms:
-        """L_nr of eq. 16, and L_ir of eq. 17. Each reads the part of the encoder that it trains."""
+        """L_nr of eq. 16, and L_ir of eq. 17.
+
+        A loss trains all that comes before the vectors that it reads. So NR trains the embeddings
+        and the Column-wise Encoder, and IR the Row-wise Encoder as well. The fusion gate and the
+        Reasoning Module come later, and learn from the text alone.
+        """
         terms = {}
         if self.nr is not None:
             columns = number_sets(batch, encoded.by_column, self.config.nr_order)
@@ -90,16 +100,22 @@ class LiModel(nn.Module):
     # ---- Writing
 
     def start(self, batch: Example, encoded: Encoded) -> tuple[Memory, State]:
-        """All that the decoder has before its first word."""
+        """All that the decoder has before its first word, in training as well as in writing."""
         return self.decoder.start(batch, encoded)
 
     def forbid_empty_cells(self, log_probs: Tensor, _: Tensor, memory: Memory, __: State) -> None:
-        """A cell with no value has nothing to copy.  log_probs: (B, K, V + R * C)."""
+        """A cell with no value has nothing to copy.  log_probs: (B, K, V + R * C).
+
+        Like every rule, this is also given the history and the state, and edits log_probs in place.
+        """
         empty = (memory.copy_word == PAD).unsqueeze(1)  # (B, 1, R * C)
         log_probs[..., self.decoder.words :].masked_fill_(empty, -math.inf)
 
     def rules(self) -> list[Rule]:
-        """What the search may not choose. Each rule is a function; see search.py.
+        """What the search may not choose.
+
+        A rule is a function that the search calls before every choice. It forbids an action by
+        setting its log-probability to -inf; see search.py.
 
         Departure: the paper gives only the beam's width. The authors' code also asks for at least
         150 tokens, since every token costs probability and the likeliest text is a very short one.
@@ -109,7 +125,10 @@ class LiModel(nn.Module):
 
     @torch.no_grad()
     def generate(self, batch: Example, rules: Sequence[Rule] = ()) -> list[list[int]]:
-        """The likeliest actions that beam search finds for each table, under any further rules.
+        """The likeliest actions that beam search finds for each grid, under any further rules.
+
+        Departure: section 4.2 names both a beam of 5 and greedy search. As in the authors' code,
+        the beam is for the text, and greedy search only for testing the two ranking tasks.
 
         Departure: the authors' code adds up the probabilities of all the ways to write one word.
         We search over actions, so that every copied token has one known source.

@@ -10,9 +10,12 @@ can sort the vectors only if the encoder has put the sizes of the numbers into t
     Crowder      16 (2)   5 (2)    1 (3)       IR sorts Thomas's row by the ranks in brackets,
     Horford      10 (3)   7 (1)    5 (1)       as PTS, AST, REB, and so each row.
 
+The paper calls the rank an "importance score". A small one is important, which is why it speaks of
+both descending importance and ascending scores. The largest number ranks first even among fouls.
+
 This file says what is sorted, and by what. The pointer network, eq. 14 and 15, is in pointer.py.
 
-B tables   R rows   C columns   D width   S sets to sort   N items in a set
+B grids   R rows   C columns   D width   S sets to sort   N items in a set: R for NR, C for IR
 """
 
 from typing import NamedTuple
@@ -23,7 +26,8 @@ from torch import Tensor
 from d2t.li_data import Example
 from d2t.pointer import PointerNetwork
 
-SIGN = {"ascending": 1, "descending": -1}  # the pointer sorts upward, so "down" negates the keys
+# The pointer network always sorts in ascending order, so to descend we negate the keys.
+SIGN = {"ascending": 1, "descending": -1}
 
 
 class Sets(NamedTuple):
@@ -42,20 +46,26 @@ class Sets(NamedTuple):
 def number_sets(batch: Example, by_column: Tensor, order: str = "descending") -> list[Sets]:
     """NR: every column of every table, by value.  by_column: (B, R, C, D)."""
     groups = []
-    # Tables differ in height, so each gets a group of its own, and a short one is not padded.
+    # Each of the three tables gets a `Sets` of its own. The pointer takes as many steps as the
+    # largest set that it is given, and the teams' columns need only two.
     for table in range(1, int(batch.table.max()) + 1):
         mask = batch.numeric.mT & (batch.table == table).unsqueeze(1)  # (B, C, R)
         example, column = (mask.sum(dim=-1) > 1).nonzero(as_tuple=True)  # each (S,)
-        # Indexing by (example, column) lifts S whole columns out of the grid. The cells of the
-        # other tables come along, and the mask hides them.
+        # Set s is column[s] of grid example[s]. Indexing by both lifts out those S columns whole,
+        # with S as the first axis. The other tables' cells come along, and the mask hides them.
         keys = SIGN[order] * batch.number[example, :, column]  # (S, R)
-        groups.append(Sets(by_column[example, :, column], keys, mask[example, column], example))
+        items = by_column[example, :, column]  # (S, R, D)
+        groups.append(Sets(items, keys, mask[example, column], example))
     return groups
 
 
 def column_ranks(batch: Example) -> Tensor:
-    """How many cells of the same table and column are larger; 0 is the best.  (B, R, C)"""
-    # Compare each row R with every other row R', in all columns at once. Equal numbers tie.
+    """How many cells of the same table and column are larger; 0 is the best.  (B, R, C)
+
+    Departure: the paper does not rank ties. Here they share a rank: 29, 16, 16, 10 get 0, 1, 1, 3.
+    """
+    # Axis R is the row being ranked, and axis R' the row that it is compared with. So
+    # larger[b, i, k, j] says whether row k has a larger number than row i in column j.
     same_table = batch.table.unsqueeze(2) == batch.table.unsqueeze(1)  # (B, R, R')
     rivals = same_table.unsqueeze(-1) & batch.numeric.unsqueeze(1)  # (B, R, R', C)
     larger = batch.number.unsqueeze(1) > batch.number.unsqueeze(2)  # (B, R, R', C)
@@ -78,9 +88,10 @@ def ranking_loss(pointer: PointerNetwork, groups: list[Sets], batch_size: int) -
     Departure: the equations sum over the columns, or the rows. The authors' code averages over
     them, and the paper's lambdas belong to that scale, so we take each example's mean.
     """
+    # Count each example's sets: if the sets come from examples 0, 0, 1 and 0, this is [3, 1].
     sets_in = torch.cat([sets.example for sets in groups]).bincount(minlength=batch_size)  # (B,)
     # Dividing each set's loss by its example's count of sets, and adding up, gives those means.
-    total = pointer.start.new_zeros(())
+    total = pointer.start.new_zeros(())  # a zero on the model's device
     for items, keys, mask, example in groups:
         if len(example):
             losses = pointer.loss(items, keys, mask)  # (S,), the sum over t

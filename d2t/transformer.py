@@ -2,6 +2,7 @@
 
 A layer has three steps: self-attention among the positions, cross-attention to a memory (in a
 decoder), and a feed-forward network. For the paper, read `Transformer.forward` and `Layer`.
+It does not use `rotate`, `PreNormLayer` or `Countdown`, and for it `phases` is always None.
 
 B texts   T positions   M memory vectors   D width   H heads
 """
@@ -14,13 +15,20 @@ from d2t.attention import MultiHeadAttention
 
 
 def angles(start: int, length: int, width: int, device: torch.device) -> Tensor:
-    """position / 10000^(2i / width): clock hands that turn at width/2 speeds.  (length, width/2)"""
+    """position / 10000^(2i / width), for `length` positions from `start`.  (length, width/2)
+
+    Each i is an angle that grows with the position at its own speed. The fast ones tell
+    neighbouring positions apart, and the slow ones tell distant positions apart.
+    """
     speeds = 10000 ** -(torch.arange(0, width, 2, device=device) / width)
     return torch.arange(start, start + length, device=device).unsqueeze(1) * speeds
 
 
 def sinusoids(start: int, length: int, width: int, device: torch.device) -> Tensor:
-    """The positional embedding e_t of eq. 9.  (length, width)"""
+    """The positional embedding e_t of eq. 9: each angle's sine and cosine.  (length, width)
+
+    Departure: the paper does not say whether e_t is learned. Ours is fixed, as in Vaswani et al.
+    """
     angle = angles(start, length, width, device)
     return torch.stack([angle.sin(), angle.cos()], dim=-1).flatten(1)
 
@@ -31,6 +39,7 @@ def rotate(x: Tensor, phases: Tensor) -> Tensor:
     A query and a key so turned have a dot product that depends only on how far apart they are.
     x: (B, H, T, D/H).  phases: (T, D/2H), complex numbers of length 1.
     """
+    # A pair (a, b) is read as the complex number a + bi, which a product with the phase rotates.
     pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
     return torch.view_as_real(pairs * phases).flatten(-2).to(x.dtype)
 
@@ -48,15 +57,17 @@ class KeyValueCache:
         self.memory: list[Tensor] = []  # those of the memory, which are projected once
 
     def extend(self, key: Tensor, value: Tensor) -> list[Tensor]:
+        """Add the new positions' keys and values, (B, H, T, D/H), and return all those so far."""
         if not self.own:  # room for all at once: growing by `cat` would copy it at every step
             self.own = [x.new_empty(*x.shape[:2], self.capacity, x.shape[3]) for x in (key, value)]
-        start, self.length = self.length, self.length + key.shape[2]
+        start = self.length
+        self.length += key.shape[2]
         for kept, new in zip(self.own, (key, value), strict=True):
             kept[:, :, start : self.length] = new
         return [kept[:, :, : self.length] for kept in self.own]
 
     def keep(self, texts: Tensor) -> None:
-        """Forget all but these texts."""
+        """Forget all but these texts, when the others have ended.  texts: a mask, (B,)."""
         self.own, self.memory = ([x[texts] for x in xs] for xs in (self.own, self.memory))
 
 
@@ -76,7 +87,9 @@ class Layer(nn.Module):
             self.cross_out = nn.Linear(width, width)
         self.expand = nn.Linear(width, hidden)
         self.contract = nn.Linear(hidden, width)
-        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 + decoder))
+        # Norm 0 is for self-attention and norm 1 for the feed-forward network. Only a decoder has
+        # norm 2, for cross-attention, so it is numbered last although it is used second.
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3 if decoder else 2))
 
     def forward(
         self, x: Tensor, mask: Tensor, memory: Tensor | None, phases: Tensor | None, cache: Cache
@@ -105,6 +118,7 @@ class Layer(nn.Module):
 
     def cross_attention(self, h: Tensor, memory: Tensor, mask: Tensor, cache: Cache) -> Tensor:
         """Eq. 10:  h'_t = MHA(h_t, z), where the memory, (B, M, D), holds z."""
+        # The memory is the same at every step, so with a cache only the first step projects it.
         key, value = (cache and cache.memory) or self.cross.keys_and_values(memory)
         if cache is not None:
             cache.memory = [key, value]
@@ -171,6 +185,7 @@ class Transformer(nn.Module):
             # Eq. 9:  x_t = w_t + e_t. Attention ignores order, so each vector is told its place.
             x = x + sinusoids(start, length, width, x.device)
         elif self.positions == "rotary":
+            # exp(i * angle) is the complex number of length 1 that rotates by that angle.
             phases = (1j * angles(start, length, width // self.heads, x.device)).exp()
         for i, layer in enumerate(self.layers):
             x = layer(x, mask.unsqueeze(1), memory, phases, cache[i] if cache else None)
@@ -188,6 +203,8 @@ class Countdown(nn.Embedding):
         super().__init__(64, width)
 
     def forward(self, left: Tensor) -> Tensor:
-        # The square root counts finely near the end, and coarsely far from it.
+        """left: how many tokens are still to come.  (...) -> (..., D)"""
+        # The square root counts finely near the end, and coarsely far from it: 1, 4, 100 and 900
+        # tokens left are stages 2, 4, 20 and 60.
         stage = (2 * left.clamp(min=0).sqrt()).long()
         return super().forward(stage.clamp(max=self.num_embeddings - 1))
