@@ -66,7 +66,8 @@ def agreement(texts: list[Marked], verdicts: tuple[bool | None, ...]) -> str:
 def share_false(claims: list[Claim]) -> str:
     verdicts = Counter(claim.correct for claim in claims)
     judged = verdicts[True] + verdicts[False]
-    return f"{verdicts[False]} of {judged}, {100 * verdicts[False] / max(judged, 1):.1f}%"
+    share = f"{100 * verdicts[False] / judged:.1f}%" if judged else "undefined"
+    return f"{verdicts[False]} of {judged}, {share}"
 
 
 def all_claims(games: list[Game], texts: list[str]) -> list[Claim]:

@@ -40,7 +40,7 @@ class Who(NamedTuple):
         return Who(tuple(1 - row for row in self.rows))
 
 
-NOBODY, EITHER_TEAM = Who(), Who((0, 1))
+NOBODY, HOSTS, VISITORS, EITHER_TEAM = Who(), Who((0,)), Who((1,)), Who((0, 1))
 
 
 class Reading(NamedTuple):
@@ -67,7 +67,7 @@ class Memory:
     told: dict[int, None] = field(default_factory=dict)  # the players named so far, latest last
     side: tuple[int, ...] = ()  # the team that the text has been describing
     topic: Who = NOBODY  # whom the last heading names
-    label: str = ""  # the column that it names
+    label: str = ""  # the column that it names, if it is only that: "Rebounds", "Second half"
     weekday: str = ""  # the day on which the text says the game was played
     sentences: int = 0  # that made a claim
 
@@ -85,12 +85,12 @@ class Context:
         self.cues = self.other_games()
         self.clause: list[range] = []
         self.away: list[str] = []  # "SCHEDULE", "OTHER_GAMES", or "" for this game
-        cuts = [0, *(cut.start for cut in self.find(ph.CLAUSE, 2)), len(self.symbols)]
+        cuts = [0, *[cut.start for cut in self.find(ph.CLAUSE, 2)], len(self.symbols)]
         kind, had_subject = "", True
         for start, end in pairwise(cuts):
             # A clause goes on with the one before it, if either has no subject of its own.
             has_subject = not ph.SUBJECTS.isdisjoint(self.symbols[start:end])
-            if kind != "SCHEDULE":
+            if self.cues and kind != "SCHEDULE":
                 own = [kind for cue, kind in self.cues if start <= cue.start < end]
                 kind = max(own, default="" if has_subject and had_subject else kind)
             self.clause += [range(start, end)] * (end - start)
@@ -123,8 +123,10 @@ class Context:
 
     def side(self, rows: tuple[int, ...]) -> Who:
         """The team of these players, if they have one."""
-        sides = {int(not self.game.entities[row].home) for row in rows}
-        return Who(tuple(sides)) if len(sides) == 1 else EITHER_TEAM if sides else NOBODY
+        homes = [self.game.entities[row].home for row in rows]
+        return (
+            NOBODY if not rows else HOSTS if all(homes) else EITHER_TEAM if any(homes) else VISITORS
+        )
 
     def named(self, i: int) -> Who:
         return Who(self.units[i].rows, self.units[i])
@@ -242,7 +244,7 @@ class Context:
         if not self.periods:
             return None
         near = self.beside(i, self.periods)
-        following = [period for words, period in near if 0 < words.start - i < 7]
+        following = [period for words, period in near if 0 < words.start - i < 8]
         periods = set(following[:1] or (period for _, period in near))
         if periods == {"SAME"} or (not periods and self.after(0, ph.PERIOD_LABEL)):
             periods = {self.periods[0][1].replace("SAME", "")}
@@ -270,10 +272,11 @@ class Reader(Context):
     """The claims of one sentence. Each method reads from a key symbol at position i."""
 
     def read(self) -> list[Reading]:
+        """Numbers come first, as "game-high" needs to know what its number counts."""
         self.found: list[Reading] = []
         self.numbers: dict[int, Reading] = {}  # the statistic at each position
         self.taken: set[int] = set()  # the positions that are part of a claim
-        self.combined = [words.start for words in self.find(ph.COMBINED)]
+        self.combined = [i for i, symbol in enumerate(self.symbols) if symbol in ph.COMBINED]
         keys = [(i, symbol) for i, symbol in enumerate(self.symbols) if symbol in KEYS]
         for i, symbol in keys:
             if symbol in ("#", "NTH", "MONTH") and i not in self.taken:
@@ -310,11 +313,9 @@ class Reader(Context):
         return ELSEWHERE if self.away[i] else PERHAPS if doubt else HERE
 
     def remember(self) -> None:
-        memory, actors, named = (
-            self.memory,
-            [self.subjects[i] for i in self.players],
-            self.players_in(),
-        )
+        """Leave for the next sentence whom "he" and "they" stand for, and any heading."""
+        memory, named = self.memory, self.players_in()
+        actors = [self.subjects[i] for i in self.players]
         rows = tuple(dict.fromkeys(row for who in actors for row in who.rows))
         if actors or (named and "he" not in self.symbols):
             memory.he = Who(rows or named[:1] if all(who.rows for who in actors) else ())
@@ -327,9 +328,12 @@ class Reader(Context):
             memory.they = Who(side or next(iter(results), EITHER_TEAM.rows))
         if self.sides and not self.has("CONTEXT"):
             memory.side = () if self.cues or memory.sentences < 2 else side
-        if self.heading or self.after(0, ph.NAME_ALONE) == len(self.symbols) - 1:
-            memory.topic = self.subjects[-1] if side else NOBODY
-            columns = self.periods + self.tag(ph.CONTESTS) if len(self.symbols) < 6 else []
+        alone = self.after(0, ph.NAME_ALONE) == len(self.symbols) - 1
+        if self.heading or alone:
+            # "Lakers fade late" may head a section on both teams, but "Lakers" does not.
+            memory.topic = self.subjects[-1] if side and (alone or named) else NOBODY
+            one_term = len(set(self.symbols) - {".", ":"}) == 1
+            columns = self.periods + self.tag(ph.CONTESTS) if one_term else []
             memory.label = columns[0][1].lstrip("@") if columns else ""
         else:
             memory.sentences += bool(self.found)
@@ -337,6 +341,7 @@ class Reader(Context):
     # ---- Numbers
 
     def number(self, i: int) -> None:
+        """Try each shape that a number can have. A method returns False if it is not its shape."""
         symbols, counted = self.symbols, self.symbols[i + 1] in ph.COLUMNS
         for pattern, kind in () if counted else ph.CALENDAR.items():
             if n := self.after(i - 1, pattern):
@@ -367,10 +372,8 @@ class Reader(Context):
         self, i: int, end: int, column: str, scope: int = HERE, who: Who = NOBODY
     ) -> bool:
         """The number at i, whose phrase ends at `end`, is someone's value in this column."""
-        subject, period = (
-            self.subjects[i],
-            None if not self.periods or self.before(i, ph.OF_HIS) else self.period(i),
-        )
+        subject = self.subjects[i]
+        period = None if not self.periods or self.before(i, ph.OF_HIS) else self.period(i)
         if who is NOBODY:
             n = self.after(end, ph.GIVER if subject.is_player else ph.GIVER_OR_TEAM)
             who = self.named(end + n) if n else subject
@@ -426,6 +429,7 @@ class Reader(Context):
         return "FG" * (end > last), end, PERHAPS if doubt else HERE
 
     def percentage(self, i: int) -> None:
+        """Such as "45 percent from the field"."""
         kind, end, scope = self.shot(i, i + 1)
         either = self.after(i, "% to # %") or self.before(i, "# % to")
         if kind or self.find(ph.SHOOTING, i - 8, i):
@@ -434,10 +438,12 @@ class Reader(Context):
     def shots(self, i: int) -> bool:
         """Such as "7 - 9 FG" and "went 7 for 9"."""
         last, player = i + self.after(i, ph.OUT_OF), self.subjects[i].is_player
-        if last == i or (not player and self.units[i].number > self.units[last].number):
+        if last == i:
             return False
         kind, end, scope = self.shot(i, last)
         said, kind = bool(kind), kind or "FG"
+        if self.units[i].number > self.units[last].number and not (said and player):
+            return False  # "114 - 102" is a score
         bare = self.symbols[i + 1] != "-" and self.after(last, ph.BARE_END)
         if not (said or bare or self.before(i, ph.SHOOTING + "|[(,]" * player, 1)):
             return False
@@ -456,13 +462,8 @@ class Reader(Context):
         if not (labelled or self.before(i, ph.RECORD_BEFORE) or self.after(i + 2, ph.RECORD_AFTER)):
             return False
         n = self.before(i, ph.RECORD_OWNER)
-        who = (
-            self.named(i - n)
-            if n
-            else self.named(i + 3)
-            if self.after(i + 2, "T")
-            else self.teams[i]
-        )
+        name = i - n if n else i + 3
+        who = self.named(name) if n or self.after(i + 2, "T") else self.teams[i]
         doubt = not labelled and self.find(ph.NOT_NOW, self.clause[i].start, i + 7)
         for place, column in ((i, "WINS"), (i + 2, "LOSSES")):
             self.add(place, place, "NUMBER", who, column=column, scope=PERHAPS if doubt else HERE)
@@ -480,7 +481,8 @@ class Reader(Context):
         elif column == "PTS" or (large and re.fullmatch(r"PTS_(OT|QTR\d)", column)):
             first = self.heading or not self.memory.sentences
             column, scope = "PTS", scope if large and first else PERHAPS
-        scope = min(scope, self.scope(i)) if column else ELSEWHERE
+        duel = self.subjects[i].is_player and not column.startswith("PTS")  # "P outrebounded P"
+        scope = min(scope, self.scope(i, duel)) if column else ELSEWHERE
         if self.symbols[i - 1] == self.symbols[i + 3] == "T":  # "T 104 - 98 T"
             self.add(i, i, "NUMBER", self.named(i - 1), column=column, scope=scope)
             self.add(i + 2, i + 2, "NUMBER", self.named(i + 3), column=column, scope=scope)
@@ -500,7 +502,9 @@ class Reader(Context):
         ):
             return False
         column, scope = self.compared(i)
-        if n and self.after(i + n - 1, ph.FINAL_NOUN):
+        if self.subjects[i].is_player and self.symbols[i + n] in ph.COLUMNS:
+            scope = ELSEWHERE  # "P had two more assists than P"
+        elif n and self.after(i + n - 1, ph.FINAL_NOUN):
             column, scope = "PTS", HERE
         elif not column or (column == "PTS" and not self.find(ph.RESULT, self.clause[i].start, i)):
             scope = ELSEWHERE
@@ -542,6 +546,8 @@ class Reader(Context):
     def noun(self, i: int, last: int) -> tuple[str, int]:
         """The column that a count is in, or "", and where its phrase ends."""
         end, player = last + self.after(last, ph.NOUN), self.subjects[i].is_player
+        if "made" in self.symbols[last:end]:
+            return self.column(end, False), end
         if end > last:
             return self.column(
                 end, self.after(end, "attempts|tries") or self.before(i, ph.TRIED)
@@ -580,6 +586,7 @@ class Reader(Context):
     # ---- Claims in words
 
     def hedged(self, i: int) -> bool:
+        """Whether "nearly", "not" or the like takes back the words at i."""
         start = max(self.clause[i].start, i - 9)
         start = max([start, *(end.start for end in self.find(ph.HEDGE_ENDS, start, i))])
         return bool(self.find(ph.HEDGE, start, i))
@@ -661,7 +668,12 @@ class Reader(Context):
             and scope == HERE
             and (outdid or scored)
         ):
-            if self.subjects[i].group or (symbol == "OUTSCORED" and "PTS" not in column):
+            who = self.subjects[i]
+            if (
+                who.group
+                or (who.is_player and column in ph.COLUMNS)
+                or (symbol == "OUTSCORED" and "PTS" not in column)
+            ):
                 return
             n = self.after(i, ph.THE_OTHER_TEAM)
             if column == "TO" and symbol not in ("more", "fewer"):
@@ -706,10 +718,8 @@ class Reader(Context):
             return
         if n:
             earlier = self.memory.told if "other" in self.symbols[i - n : i] else ()
-            who, others = (
-                Who(rows, None, "each", self.group(i - n, i + 4)),
-                (*earlier, *self.players_in()),
-            )
+            who = Who(rows, None, "each", self.group(i - n, i + 4))
+            others = (*earlier, *self.players_in())
             self.add(i - n, i, "ONLY", who, value="the only one", others=others)
         elif self.before(i, ph.REACHED) and not self.hedged(i) and not self.has("DOUBLE_FIGURES"):
             self.add(i, i, "DOUBLE", Who(rows, None, "each"), value="double figures")
@@ -727,13 +737,8 @@ class Reader(Context):
         """Days, other teams, injuries and the like, and every number that no claim has taken."""
         away, scheduled = self.away[i], self.away[i] == "SCHEDULE"
         if symbol == "DAY":
-            scope = (
-                HERE
-                if not away or self.before(i, ph.CAME_INTO)
-                else ELSEWHERE
-                if scheduled
-                else PERHAPS
-            )
+            sure = not away or self.before(i, ph.CAME_INTO)
+            scope = ELSEWHERE if scheduled else HERE if sure else PERHAPS
             self.add(i, i, "WEEKDAY", value=self.units[i].words.title(), scope=scope)
         elif symbol == "OT" and not (away or self.hedged(i) or self.has("OVERTIME")):
             self.add(i, i, "OVERTIME", value="overtime")

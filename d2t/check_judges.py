@@ -5,6 +5,7 @@ that it is about, and returns what the table says in the reading's own terms, or
 cannot tell. The claim is correct if the two agree.
 """
 
+import gc
 import json
 import re
 import sys
@@ -142,9 +143,9 @@ def number(game: Game, reading: Reading, row: int) -> Value:
     if who.joint == "sum" and not reading.column.endswith("_PCT"):
         return total([amount(game, each, reading.column) for each in who.rows])
     # A gap in the table proves nothing, but a row with no numbers is a player who did not play.
-    if reading.column in entity.cells and not played(entity):
-        return MISSING
     held = amount(game, row, reading.column, who.group)
+    if held is None and reading.column in entity.cells and not played(entity):
+        return MISSING
     rounded = reading.column == "MIN" and entity.played_for(float(reading.value))
     return reading.value if rounded else held
 
@@ -452,6 +453,7 @@ def check(args: Namespace) -> None:
         texts = [whole_text(args.hyp, args.encoding)]
     else:
         texts = read_texts(args.hyp, len(games), f"games in {args.input}", args.encoding)
+    gc.freeze()  # the games stay to the end, so the collector need not keep looking through them
     checked = [list(check_sentences(*pair)) for pair in zip(games, texts, strict=True)]
     everything = [line for lines in checked for line in lines]
     if args.json:

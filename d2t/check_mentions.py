@@ -157,7 +157,7 @@ def _pieces(
     tokens: list[str], names: dict[str, dict[int, str]], cased: bool, full_names: set[str]
 ) -> list[tuple[int, int, str]]:
     """(start, end, folded spelling) of each piece of a name, such as "Trail Blazers"."""
-    pieces, free = [], 0
+    pieces, free, listed = [], 0, " ".join(["", *names])
     for start, token in enumerate(tokens):
         if (
             (cased and token[0].islower())
@@ -171,6 +171,8 @@ def _pieces(
             if not fold(word) and word not in (".", "-"):
                 break
             key += fold(word)
+            if f" {key}" not in listed:  # no name starts so
+                break
             # The full stop of "C.J ." belongs to the name.
             if key in names and (fold(word) or "." in tokens[end - 2]):
                 found.append((start, end, key))
@@ -205,8 +207,10 @@ Token = tuple[str, int]  # its text, and the number of the whitespace token that
 MARKUP = re.compile(r"(?<=\])\([^()]*\)|</?\w+/?>|\d\ufe0f?\u20e3|(?<![^\W_])_+|_+(?![^\W_])")
 GLUED = re.compile(r"\b(?!3p(?:ts?)?\b)(\d+)(pts?|rebs?|asts?|stls?|blks?|mins?|[pra])\b", re.I)
 RUNS_ON = re.compile(r"\s*(?:\*\*)?(?!1?\d[.)] )[\w(](?![^:]{0,30}:)")  # not a bullet, nor a label
-PROSE = (
-    r"\s[a-z]{4}|\.$|\d.*\b(?i:pts|reb|ast|points)\b|^\W*[-\u2022]"  # what a title does not have
+# A title has none of these: a long word in lower case, a full stop, a statistic, a bullet.
+PROSE = r"\s[a-z]{4}|\.$|\d.*\b(?i:pts|reb|ast|points)\b|^\W*[-\u2022]"
+DATELINE = re.compile(
+    r"\*{0,2}[A-Z][A-Z ]{3,20}\*{0,2} ?(?:\(\w+\)\W{0,3})?[-\u2013\u2014]+\W{0,5}[A-Z]"
 )
 INITIALS = {"p": "pts", "r": "reb", "a": "ast"}
 MARKS = {"\u2014": ":", "\u2022": ",", "\u00b7": ",", "&": "and", "=": ":", "\u2192": ":"}
@@ -233,10 +237,8 @@ def table_row(cells: list[list[Token]], header: list[list[Token]]) -> list[Token
     tokens = cells[0].copy()
     titles = [*[[]] * len(cells), *header][-len(cells) :]  # the first title may be blank
     for i, (cell, title) in enumerate(zip(cells[1:], titles[1:], strict=True)):
-        place, numeric = (
-            cell[0][1],
-            any(word[0].isdigit() or word[-1].isdigit() for word, _ in cell),
-        )
+        place = cell[0][1]
+        numeric = any(word[0].isdigit() or word[-1].isdigit() for word, _ in cell)
         label = [(HEADERS.get(word, word), place) for word, _ in title if numeric]
         is_name = label and label[0][0].lower() not in SYMBOLS
         tokens.append((":" if header and i == 0 else ",", place))
@@ -251,10 +253,8 @@ def split_line(line: str, first: int) -> list[list[Token]]:
     cells = []
     for words in map(str.split, columns if aligned else [line]):
         tokens = [(t, place) for place, word in enumerate(words, first) for t in split_word(word)]
-        runs = (
-            groupby(tokens, key=lambda token: token[0] == "|") if "|" in line else [(False, tokens)]
-        )
-        cells += [list(run) for is_bar, run in runs if not is_bar]
+        runs = groupby(tokens, key=lambda token: token[0] == "|")
+        cells += [list(run) for is_bar, run in runs if not is_bar] if "|" in line else [tokens]
         first += len(words)
     return [cell for cell in cells if cell]
 
@@ -283,7 +283,14 @@ def blocks(text: str) -> Iterator[tuple[list[Token], bool]]:
         prominent = line is lines[0] or line.endswith("**") or not re.search(r"\d", line)
         title = prominent and len(lines) > 1 and len(bare) < 120 and not re.search(PROSE, bare)
         heading = bool(re.match(r"\s*#+\s", line) or (not block and (title or bare[-1] == ":")))
-        block += table_row(cells, header)[2 if numbered else 0 :]
+        tokens = table_row(cells, header)[2 if numbered else 0 :]
+        if not block and len(line) > 55 and DATELINE.match(line):
+            # "TORONTO (AP) - " says where the game was played, and is not the story's subject.
+            end = next((i for i, (word, _) in enumerate(tokens) if word in "(:-"), 0)
+            if end and all(tokens[end - 1][0].title() not in name for *_, name in TEAMS):
+                yield [("in", tokens[0][1]), *tokens[:end]], True
+                tokens = tokens[end:]
+        block += tokens
         # A sentence runs on to the next line if the text was wrapped to a width.
         wrapped = following.lstrip()[:1].islower() or (len(line) > 55 and RUNS_ON.match(following))
         if heading or len(cells) > 1 or not wrapped:
@@ -329,6 +336,7 @@ SYMBOLS = {start for start in PREFIXES if "_" not in start}  # the words that ca
 ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh".split()
 NUMERALS = {*NUMBER_WORDS, *ORDINALS, "a", "an", "no"}
 SUFFIXES = ("jr", "jr.", "sr.", "ii", "iii")
+BREAK = r"[.,;]|(?:and|but|before) "  # "led after one," means one quarter
 ONE = re.compile(
     r"(steal|block|blocked shot|assist|rebound|turnover) "
     r"(?:\W|(?:and|in|as|over|across|to|off|on|for|while) )"
@@ -373,23 +381,23 @@ class Outline:
 
     def before(self, i: int, pattern: str, reach: int = 6) -> int:
         """The same, for at most `reach` symbols just before it."""
-        window = self.offsets[max(0, i - reach)], self.offsets[i]
-        match = compiled(pattern, "$").search(self.text, *window)
+        left = self.offsets[i - reach] if i > reach else 0
+        match = compiled(pattern, "$").search(self.text, left, self.offsets[i])
         return match[0].count(" ") if match else 0
 
     def find(self, pattern: str, start: int = 0, end: int = 999) -> list[range]:
         """The symbols of each match between these two."""
-        matches = compiled(pattern).finditer(self.text, *self.window(start, end))
-        return [self.span(match) for match in matches]
+        return list(map(self.span, self.matches(pattern, start, end)))
 
     def tag(self, table: dict[str, str], start: int = 0, end: int = 999) -> list[tuple[range, str]]:
         """The same for all the patterns of a table, each match with what the table says of it."""
-        matches = compiled(either(*table)).finditer(self.text, *self.window(start, end))
+        matches = self.matches(either(*table), start, end)
         return [(self.span(m), list(table.values())[(m.lastindex or 1) - 1]) for m in matches]
 
-    def window(self, start: int, end: int) -> tuple[int, int]:
-        inside = self.offsets[max(start, 0) : max(end + 1, 0)] or [0]
-        return inside[0], inside[-1] + 1
+    def matches(self, pattern: str, start: int, end: int) -> Iterator[re.Match[str]]:
+        left = self.offsets[start] if start > 0 else 0
+        right = self.offsets[end] + 1 if end < len(self.offsets) else len(self.text)
+        return compiled(pattern).finditer(self.text, left, right)
 
     def span(self, match: re.Match[str]) -> range:
         first = self.text.count(" ", 0, match.start())
@@ -415,7 +423,7 @@ def number(words: list[str], i: int) -> tuple[str, int, float] | None:
         return ("#", 1, word != "no") if none or ONE.match(ahead) else None
     if word in ("three", "3") and words[i - 1] == "from" and not re.match(r"\W*(of|to|po)", ahead):
         return "FG3", 1, 3
-    if word in ("one", "three") and words[i - 1] in ("after", "through") and ahead[0] in ".,;":
+    if word in ("one", "three") and words[i - 1] in ("after", "through") and re.match(BREAK, ahead):
         return f"Q{NUMBER_WORDS[word]}", 1, 0
     if word in NUMBER_WORDS:
         units = re.match(r"(?:- )?([a-z]+) ", ahead) if word.endswith("ty") else None
@@ -442,10 +450,9 @@ def term(words: list[str], i: int) -> tuple[str, int, float] | None:
             break
         if word != "-" and phrase in PHRASES:
             found = PHRASES[phrase], length, 0
-    margin = (
-        found and found[0] == "FG3" and words[i + found[1]] in ("win", "victory", "loss", "lead")
-    )
-    return None if margin else found  # "a three-point win"
+    if found and found[0] == "FG3" and words[i + found[1]] in ("win", "victory", "loss", "lead"):
+        return None  # the three of "a three-point win" is a number
+    return found
 
 
 def unknown_name(game: Game, tokens: list[str], i: int) -> tuple[str, int, tuple[int, ...]] | None:
@@ -454,11 +461,11 @@ def unknown_name(game: Game, tokens: list[str], i: int) -> tuple[str, int, tuple
         if " ".join(tokens[i : i + length]) in OTHER_TEAMS:
             return "X", length, ()
     for length in (3, 2):
-        *name, verb = (*tokens[i : i + length + 1], "")[: length + 1]
+        name, verb = tokens[i : i + length], " ".join(tokens[i + length : i + length + 2])
         if not all(word[:1].isupper() and word.lower() not in SYMBOLS for word in name):
             continue
         place = {"the", "at", "in"}.intersection(tokens[max(0, i - 3) : i])
-        if re.fullmatch(DEEDS, verb) and not place:
+        if re.match(rf"(?:{DEEDS})(?: |$)", verb) and not place:
             rows = {fold(p.name): row for row, p in enumerate(game.players, 2)}
             close = get_close_matches(fold("".join(name)), rows, 1, 0.8)
             return "P", length, tuple(rows[name] for name in close)

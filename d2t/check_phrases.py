@@ -79,6 +79,7 @@ TERMS = {
     "contest": "this_one that_one close_one",
     "allowed": "gave_up gives_up giving_up",
     "advanced": "true_shooting effective_field_goal ts efg usage",
+    "arena": "golden_1",
     "among": "one_of",
     "part": "half_of half_as half_a half_court half_his",
     "both": "between_two two_teams two_squads two_sides one_another",
@@ -106,7 +107,7 @@ TITLES = frozenset(
     "And But While With Behind Despite Although Both Only Meanwhile Even When After Coach".split()
 )
 # What follows the name of a player who is not in the table.
-DEEDS = r"[a-z]+ed|had|led|hit|went|put|shot|came|was|adds|scores|has|[:(]|'s|\d+"
+DEEDS = r"[a-z]+ed|had|led|hit|went|put|shot|came|was|adds|scores|has|[:(]|'s|\d+|, who"
 
 # ---- What a number measures
 
@@ -133,7 +134,7 @@ SHOT_LABEL += r"|(?<!# )(?:FG3?|FT) \("
 LABEL = rf"(?<=[.,:;] )(?:{COUNTS}|FG3?|FT)(?: %| made| leaders?)?(?= [:PT#]|$){ENTRIES}"
 LABEL += rf"|(?<!# )(?:{COUNTS}) \(|(?:(?<=in )|(?<=the ))(?:{COUNTS}) with"  # "in assists with 8"
 TIED_AT = r"(?:tied|even|knotted|deadlocked)(?: \w+){0,2} at"
-TEAM_ENTRY = r"T(?: :| 's?| \()?|# \) :|(?:Q\d|OT) ,"
+TEAM_ENTRY = r"T(?: :| 's?| \()?|# \) :|# (?:Q\d|OT) ,"
 OTHER_LABEL = r"(?!final|scores?|result|recap)[a-z]+ :"  # "Largest lead: T 16"
 # A number with no noun is followed by one of these. Its verb may show what it counts.
 BARE_END = (
@@ -144,7 +145,7 @@ BARE_END = (
 )
 MERELY = r"(?: (?:just|only|a|an|mere|another|HIGH|BEST|of))*"
 VERBS = {
-    rf"(?:scor(?:ed|es|ing|e)|pour\w+ in|drop(?:ped|s|ping)|net(?:ted|s)){MERELY}": "PTS",
+    rf"(?:scor(?:ed|es|ing|e)|pour\w+ in|drop(?:ped|s|ping)|net(?:ted|s)|# for){MERELY}": "PTS",
     rf"(?:grabb?(?:ed|s|ing)?|(?:pull|haul)\w* (?:down|in)|corrall?\w*|snag\w*){MERELY}": "REB",
     rf"(?:dish\w*(?: out)?|hand\w+ out){MERELY}": "AST",
     rf"(?:block(?:ed|ing)|swatt\w+|reject\w+){MERELY}": "BLK",
@@ -181,7 +182,8 @@ FINAL_NOUN = (
     r"WIN|LOSS|defeat|blowout|rout|drubbing|beatdown|laugher|romp|thrashing|demolition|setback"
 )
 MARGIN_AFTER = (
-    r": (?:\w+ )?margin of WIN|PTS (?:(?!(?:in|to|the|and|for) )\w+ ){0,2}?"
+    rf"(?:more|fewer|less) (?!PTS|MIN)(?:{COUNTS})|: (?:\w+ )?margin of WIN"
+    r"|PTS (?:(?!(?:in|to|the|and|for) )\w+ ){0,2}?"
     rf"(?:{FINAL_NOUN}|lead|deficit|margin|advantage|edge|cushion|hole)"
 )
 MARGIN_BEFORE = (
@@ -193,7 +195,7 @@ IN_DOUBLE_FIGURES = (
     r"(?:(?!and)[a-z]+ ){0,3}TENS"
 )
 NOT_ALL = r"other|more|least|another|# of|featured|included"
-COMBINED = r"combin\w+|together|between (?:the|them)|collective\w*"
+COMBINED = frozenset("combined combining combine combines together collective collectively".split())
 RECORD = (
     r"- #(?! (?:at |on the |in )?(?:home|road|away|in|against|when|over|since|without|with P) )"
 )
@@ -333,7 +335,7 @@ EACH = r"each|pair of|matching|apiece|a piece|both|all"
 # Before a name, these show that it is not the one who acts: "started in place of P and had ...".
 PLAYER_ASIDE = (
     r"(?:(?<!duo )(?<!trio )(?<!pair )(?<!tandem )(?<!court )of|for|to|in|on|behind|alongside"
-    r"|without|than|against|over|as well as|fac\w+|replac\w+|join\w+)"
+    r"|without|than|against|over|as well as|(?:pace|up) with|fac\w+|replac\w+|join\w+)"
     r"(?: the)?(?: (?!and|as|but|while|with|from|by|was|when|were|year)[a-z]+)?"
 )
 MATCHED, VERB = r"match\w+|tied|tying", r"LED|had|[a-z]+ed|went|shot|hit|put|was|came"
@@ -355,11 +357,11 @@ TEAM_OBJECT = (
 )
 FACING = rf"(?:{BEAT}|against|over|vs|to){THE}"
 TEAM_ACTS = (
-    r"(?:\( # - # \) )?(?:, )?who|'s? (?:[a-z]+ )?#|#(?! - #)|:|shoot|record"
+    r"(?:\( # - # \) )?(?:, )?who|'s? (?:[a-z]+ )?#|#(?! - #| PTS| REB)|:|shoot|record"
     r"|to (?:an? )?(?:[a-z]+ )?#(?! - #| PTS)"
 )
-NEW_SUBJECT = r"(?:[.,;:(]|while|but|as|and|with|whereas|when|\w*though|after|before|that)"
-NEW_SUBJECT += r"(?: the)?(?: host| visiting)?"
+NEW_SUBJECT = r"(?:[.,;:(]|while|but|as|and|with|whereas|when|\w*though|after|before|that"
+NEW_SUBJECT += r"|watch\w*|saw|let)(?: the)?(?: host| visiting)?"
 OWN_AGAIN = ("committing", "added", "adding")  # after these, the subject owns the numbers again
 HELD = frozenset(
     "held holding hold holds limited limiting limit forced forcing force forces allowed allowing "
@@ -393,7 +395,7 @@ STAND_INS = {
 }
 ACTORS = {"P", "T", "he", "his", *HELD, *STAND_INS}  # all that can change whose a number is
 # A line that is only a name is a heading. Under it, a line that starts like this is about him.
-NAME_ALONE = r"(?:(?:the|[PT:,()#-]|leaders|top|performers|scorers|stats|notes|key) )*\."
+NAME_ALONE = r"(?:(?:the|[PT:,()#-]|'s?|for|top|key|box|score|stats|notes|\w+ers|standouts) )*\."
 ALSO = r"also (?:#|had|added)"  # and this is about the player of the sentence before
 FRAGMENT = r"[#A-OQ-SU-W]\w*|TO|TD|\w+ed|had|shot|went|hit|made|also|team|game|off"
 # Whose player he is: "P (T)", "T guard P", "the T were led by P", "P scored 20 for the T".
@@ -401,9 +403,9 @@ TAG = r"(?<=P [(,:] )T [,.):]"
 ROLE = rf"(?:(?:{ROLES.replace(' ', '|')}|all|big|starting|BENCH|TOP|NTH|year|leaders?) ){{0,3}}"
 APPOSITION = rf"(?:'s? )?{ROLE}P"
 TEAM_THEN_PLAYER = (
-    rf"{APPOSITION}|side , P|(?:(?<=for T )|(?<=for the T ))(?:\( # - # \) )?, {ROLE}P"
-    r"|(?:\( # - # \) )?(?:, \w+ , )?(?:(?:was|were) (?:\w+ )?LED(?: in scoring)? by|got"
-    r"|received|(?<=\. T ):)"
+    rf"{APPOSITION}|side , P|(?<=\. T ): P(?= [:(#,])"
+    rf"|(?:(?<=for T )|(?<=for the T ))(?:\( # - # \) )?[,:] {ROLE}P"
+    r"|(?:\( # - # \) )?(?:, \w+ , )?(?:(?:was|were) (?:\w+ )?LED(?: in scoring)? by|got|received)"
     r" (?:(?:[a-z]+|#|PTS|HIGH|DD|TD|,) ){0,7}?P"
 )
 PLAYER_THEN_TEAM = (
@@ -421,7 +423,8 @@ SCHEDULE = (
     r"|(?:(?<!the )hosts?|visits?|(?<!to )plays?|faces?|takes? on|welcomes?)(?= .{0,80}DAY)"
 )
 LOOKS_BACK = (
-    r"averag\w*|previous|prior|per (?:game|contest|night)|[pra]pg|X|YEAR - #|(?:last|past|next) "
+    r"averag\w*|previous|prior|per (?:game|contest|night)|[pra]pg|X|YEAR - #|in MONTH"
+    r"|(?:last|past|next) "
     r"(?:#(?! MIN| seconds| PTS)|few|couple|several|time|DAY|(?:game|contest|outing|matchup"
     r"|meeting|night|week|month|season|year)s?)"
 )
@@ -430,7 +433,7 @@ SURELY_ELSEWHERE = {SCHEDULE: "SCHEDULE", LOOKS_BACK: "OTHER_GAMES"}
 ELSEWHERE = SURELY_ELSEWHERE | {
     r"(?<!of )(?:this|the|his) (?:season|year|month|series|career)|(?:that|this) (?:span|stretch)"
     r"|(?:#|straight|STREAK|recent|both|those) (?:games|contests|outings|matchups|nights|tries)"
-    r"|(?:on|in) MONTH|continue to \w+|fresh off|so far|since|ago|earlier|yesterday|lately|recently"
+    r"|on MONTH|continue to \w+|fresh off|so far|since|ago|earlier|yesterday|lately|recently"
     r"|enter(?:ed|ing)(?! the [QH])|(?:com(?:e|es|ing)|came|checked) (?:off(?! the BENCH| of the B)"
     r"|in ?to)|'s now|(?:has|have|'ve|'s) (?:now |also )?"
     r"(?:been|had|scored|posted|recorded|shot|totaled|put|WIN|LOSS|dropped|combined)": "OTHER_GAMES"
@@ -477,7 +480,7 @@ class Wording(NamedTuple):
 
     before: str
     after: str
-    whose: str  # the "player" or the "team" that is acting, or the team that the symbol has "named"
+    whose: str  # the "player" or the "team" that is acting, or the one that the symbol has "named"
     kind: str
     value: float | str
     column: str = ""
@@ -503,7 +506,7 @@ WORDINGS = {
         Wording("", "P", *STARTER),
     ],
     "start": [Wording(r"(?:got|drew|earned|getting|drawing) (?:the|a)", "", *STARTER)],
-    "started": [Wording("", r"in place|at|for|and", *STARTER)],
+    "started": [Wording("", r"in place|in the \w+court|at|for|and|alongside", *STARTER)],
     "starting": [Wording("", r"guard|forward|center|in place|nod", *STARTER)],
     "play": [
         Wording(r"did (?:not|n't)", r"[.,;(]|due|because|on", "player", "ROLE", "did not play")
@@ -512,9 +515,11 @@ WORDINGS = {
     "fouled": [Wording("", "out", "player", "NUMBER", 6, "PF")],
     "road": [Wording("", r"WIN|LOSS|defeat", *AWAY), Wording("on the", "", *AWAY)],
     "home": [
-        Wording("", r"WIN|LOSS|defeat|crowd|fans|court|FG", *AT_HOME),
+        Wording("", r"WIN|LOSS|defeat|court|FG", *AT_HOME),
+        Wording("front of (?:their|its)", "crowd|fans", *AT_HOME),
         Wording("at", "", *AT_HOME),
     ],
+    "P": [Wording(r"(?:game|were|playing|played) without", "", "named", "ROLE", "did not play")],
     "T": [
         Wording(
             r"(?<=the )(?:host|hometown|home)|(?<=[T#] )(?:@|at)|travel\w+ to",

@@ -65,8 +65,11 @@ TEAMS = [
     ("The Owls beat the Red Kites 80-70.", "won RESULT -, 80 PTS +, 70 PTS +"),
     ("Northam lost to South Bay, 71-80.", "lost RESULT +, 71 PTS -, 80 PTS +"),
     ("The Red Kites beat the Owls by 12.", "won RESULT +, 12 PTS_MARGIN -"),
+    ("The Owls had two fewer rebounds than the Red Kites.", "2 REB_MARGIN -, behind REB_LEAD +"),
     ("The 10-point win was easy.", "10 PTS_MARGIN +"),
     ("The Red Kites earned a road win.", "away VENUE -, won RESULT +"),
+    ("The Owls silenced the home crowd.", ""),
+    ("Dunn outrebounded Brook 12-7.", "12 REB +, 7 REB ?"),
     ("The Red Kites won in overtime.", "won RESULT +, overtime OVERTIME -"),
     ("The Owls outrebounded the Red Kites 15-12.", "ahead REB_LEAD -, 15 REB +, 12 REB +"),
     ("South Bay led 43-34 at halftime.", "ahead PTS_HALF1_LEAD +, 43 PTS_HALF1 +, 34 PTS_HALF1 -"),
@@ -103,6 +106,8 @@ WORDS = [
     # The wrong name is one mistake.
     ("Brook had 52 points (20-31 FG).", "C.J. Brook NAME -, 52 PTS +, 20 FGM +, 31 FGA +"),
     ("Zed Young scored 19 points.", "Zed Young NAME -, 19 PTS ?"),
+    ("Their best player was Zed Young, who had 19 points.", "Zed Young NAME -, 19 PTS ?"),
+    ("The Owls were without Brook.", "did not play ROLE -"),
     ("Eve Dunne scored 52 points.", "52 PTS +"),
 ]
 UNSUPPORTED = [
@@ -140,6 +145,12 @@ def test_verdicts_typed_and_tokenised(raw_game, text, expected):
             ["(NOR):**", "11", "2"],
         ),
         ("Eve Dunn (SOU) ..... 51\n- **12:** Margin of victory", ["51", "**12:**"]),
+        ("## Bench Mob\nThe Red Kites won by 10.\n## Rebounds\n- Owls: 11", ["11"]),
+        ("**SOUTH BAY** — Brook scored 40 points, but it was the Red Kites who won.", []),
+        ("NORTHAM (AP) - Dunn scored 52 points on Monday to beat the Owls with ease.", ["NORTHAM"]),
+        ("Owls: Brook 40, Archer 30\nOwls: Dunn 52", ["Owls:"]),
+        ("## Owls Fade Late\n- Dunn: 52 PTS", []),
+        ("# Dunn Sinks Owls, 80-71\nFlo Archer gave the Red Kites 28 points.", ["80-71"]),
         ("E. Dunn 52pts 13reb\nBrook 41p 7r", ["13reb", "41p"]),
         ("## Kites Rally Behind Dunn's 50\nBrook had 40.", ["50"]),
         ("### Eve Dunn\n- Points: 52\n- 13 rebounds", ["13"]),
