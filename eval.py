@@ -11,12 +11,12 @@ explain    write an HTML page that shows a model at work on one example
 
 from argparse import Namespace
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from d2t import check_report, cli, page, report_config, table_config
+from d2t import check_judges, cli, explain_page, presets
 from d2t.config import FILE_SETTINGS, add_flags, flag
-from d2t.download import data_folder
 from d2t.files import (
     UserError,
     check_output,
@@ -27,11 +27,10 @@ from d2t.files import (
     read_texts,
     write_atomic,
 )
-from d2t.report_config import ReportConfig
-from d2t.table_config import TableConfig
+from d2t.presets import ReportConfig, TableConfig
 
 # The settings of each paper that can be chosen after training.
-DECODING = {"table": table_config.DECODING, "report": report_config.DECODING}
+DECODING = {"table": presets.TABLE_DECODING, "report": presets.REPORT_DECODING}
 LABELLING = (*FILE_SETTINGS, "bert")
 
 
@@ -59,6 +58,8 @@ def write_texts(path: Path | None, texts: list[str]) -> None:
 
 def inputs_of(args: Namespace) -> list[Path]:
     """What --output must not replace: all that the command reads, and all that trained the run."""
+    from d2t.datasets import data_folder
+
     names = [getattr(args, name, None) for name in ("run", "input", "data", "extractor_data")]
     if args.run and (args.run / "config.json").is_file():
         about = json_object(args.run / "config.json")
@@ -71,7 +72,7 @@ def inputs_of(args: Namespace) -> list[Path]:
 
 
 def commands_for(args: Namespace) -> ModuleType:
-    """`table_commands` or `report_commands`, by the kind of run or of data."""
+    """`table_scores` or `report_writing`, by the kind of run or of data."""
     from d2t.report_splits import is_report_data
     from d2t.runs import Run
 
@@ -81,15 +82,11 @@ def commands_for(args: Namespace) -> ModuleType:
     if not args.run and "seed" in args:
         raise UserError("--seed does not choose the split of a file; give --split-seed")
     if task == "report":
-        from d2t import report_commands
-
         of_run = (*DECODING[task], *FILE_SETTINGS)
         refuse_settings(args, of_run if args.run else ("split_seed", *LABELLING))
-        return report_commands
-    from d2t import table_commands
-
+        return import_module("d2t.report_writing")
     refuse_settings(args, DECODING[task] if args.run else ("split_seed",))
-    return table_commands
+    return import_module("d2t.table_scores")
 
 
 def refuse_settings(args: Namespace, allowed: tuple[str, ...]) -> None:
@@ -129,16 +126,20 @@ def generate(args: Namespace) -> None:
 
 
 def check(args: Namespace) -> None:
-    check_report.check(args)
+    check_judges.check(args)
 
 
 def explain(args: Namespace) -> None:
     check_output(args.output, *inputs_of(args))
-    title, sections = commands_for(args).explain(args)
+    if commands_for(args).TASK == "table":
+        from d2t.explain_table import page_for
+    else:
+        from d2t.explain_report import page_for
+    title, sections = page_for(args)
     log = args.run / "log.jsonl"
     if log.exists() and (history := list(json_values(read_text(log), log))):
-        sections.append(page.training_curves(history))
-    write_atomic(args.output, page.render(title, sections))
+        sections.append(explain_page.training_curves(history))
+    write_atomic(args.output, explain_page.render(title, sections))
 
 
 @cli.command
@@ -195,7 +196,7 @@ def main() -> None:
     add_decoding(sub)
 
     sub = command(check, "Show each claim of each summary beside the box score's value.")
-    check_report.add_arguments(sub)
+    check_judges.add_arguments(sub)
 
     sub = command(explain, "Show a model at work on one example, in a self-contained HTML page.")
     sub.add_argument("--run", type=Path, required=True, help="a run folder")

@@ -6,35 +6,33 @@ python train_report.py --data news-reports    the paper's data
 """
 
 from d2t import cli
-from d2t.report_config import PRESETS
+from d2t.presets import REPORT_PRESETS
 
 
 @cli.command
 def main() -> None:
     keep = "copy the training pairs into the run, so that it can retrieve without the data file"
-    args = cli.training_arguments(__doc__, PRESETS, "news-reports", ("--keep-data", keep))
+    args = cli.training_arguments(__doc__, REPORT_PRESETS, "news-reports", ("--keep-data", keep))
 
     # torch takes seconds to import, which --help and a mistyped flag should not wait for.
     import torch
 
     from d2t.bert import Bert
-    from d2t.distributed import join, leave
+    from d2t.devices import choose_device, join, leave
     from d2t.files import UserError
-    from d2t.hardware import choose_device
     from d2t.report_baselines import build_model
     from d2t.report_data import prepare
     from d2t.report_figures import blank_figures
     from d2t.report_labels import bert_fingerprint, load_bert, load_labeller
-    from d2t.report_scores import latent_scores, report_scores
     from d2t.report_splits import open_pairs
-    from d2t.report_writing import TASK, Writer
+    from d2t.report_writing import TASK, Writer, latent_scores, report_scores
     from d2t.runs import Run
     from d2t.text_scores import merge, show
     from d2t.training import train
 
     # 1. Find the run folder. A resumed run remembers its data and its settings.
     device = join(choose_device(args.device))  # under torchrun, with the other processes
-    run, config = Run.for_training(TASK, args, PRESETS)
+    run, config = Run.for_training(TASK, args, REPORT_PRESETS)
     pairs = open_pairs(args.data, args.encoding, config.split_seed)
 
     # 2. Label every text with its entities, relations and sentiment (appendix A.2), and tokenise.

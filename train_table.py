@@ -6,12 +6,12 @@ python train_table.py --data rotowire        the real thing, in under an hour on
 """
 
 from d2t import cli
-from d2t.table_config import PRESETS
+from d2t.presets import TABLE_PRESETS
 
 
 @cli.command
 def main() -> None:
-    args = cli.training_arguments(__doc__, PRESETS, "rotowire")
+    args = cli.training_arguments(__doc__, TABLE_PRESETS, "rotowire")
     if args.preset == "paper-tiny":
         args.data = args.data or "toy-league"
 
@@ -19,22 +19,21 @@ def main() -> None:
     import torch
 
     from d2t.bleu import bleu
-    from d2t.distributed import join, leave
-    from d2t.hardware import choose_device
+    from d2t.devices import choose_device, join, leave
     from d2t.prose import detokenize
     from d2t.runs import Run
+    from d2t.table_baselines import headline
     from d2t.table_data import prepare
     from d2t.table_model import TASK, build_model
-    from d2t.table_ranking_scores import ranking_scores
+    from d2t.table_scores import ranking_scores
     from d2t.table_splits import open_splits
-    from d2t.table_template import headline
     from d2t.table_writing import write
     from d2t.text_scores import show
     from d2t.training import train
 
     # 1. Find the run folder. A resumed run remembers its data and its settings.
     device = join(choose_device(args.device))  # under torchrun, with the other processes
-    run, config = Run.for_training(TASK, args, PRESETS)
+    run, config = Run.for_training(TASK, args, TABLE_PRESETS)
 
     # 2. Turn games into tensors: records on one side, words and copies on the other.
     splits = open_splits(args.data, args.encoding, config.split_seed)

@@ -14,19 +14,19 @@ from statistics import mean, stdev
 from d2t import cli
 from d2t.check_judges import check_summary
 from d2t.check_mentions import find_mentions
-from d2t.download import data_folder
+from d2t.datasets import data_folder
+from d2t.devices import choose_device
 from d2t.files import read_lines
-from d2t.hardware import choose_device
 from d2t.prose import sentences
 from d2t.runs import Run
-from d2t.table_audit import is_one_of
 from d2t.table_games import MISSING, NAME_COLUMNS, Game
 from d2t.table_model import load_model
 from d2t.table_scores import summary_scores
-from d2t.table_splits import open_splits
+from d2t.table_splits import is_one_of, open_splits
 from d2t.table_writing import write, write_supported
 
 COLUMNS = "bleu_4 rg_count rg_precision cs_f1 co wrong_winner wrong_score wrong_weekday repeats"
+COLUMNS += " false_wording"
 Texts = list[str]
 
 
@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("runs", type=Path, nargs="+")
     runs, device = list(map(Run, parser.parse_args().runs)), choose_device()
     splits = open_splits("rotowire")
-    games, columns = splits["test"], [*COLUMNS.split(), "filler"]
+    games, columns = splits["test"], [*COLUMNS.split(), "filler", "tokens"]
 
     def written(run: Run, name: str, writer: Callable[..., Texts], games: list[Game]) -> Texts:
         if not run.has(name):
@@ -79,7 +79,8 @@ def main() -> None:
         print("| --- " * (1 + len(columns)) + "|")
         for name, outputs in systems.items():
             scores = [
-                summary_scores(texts, games, splits, device) | {"filler": filler(texts, games)}
+                summary_scores(texts, games, splits, device)
+                | {"filler": filler(texts, games), "tokens": mean(len(t.split()) for t in texts)}
                 for texts in outputs
             ]
             values = ([score[column] for score in scores] for column in columns)

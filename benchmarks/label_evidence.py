@@ -9,12 +9,20 @@ import random
 import sys
 from pathlib import Path
 
+from d2t.devices import choose_device
 from d2t.files import read_text
-from d2t.hardware import choose_device
+from d2t.presets import LABEL_KINDS, REPORT_SMALL
 from d2t.prose import split_sentences
-from d2t.report_config import LABEL_KINDS, SMALL
-from d2t.report_labels import TYPES, Matcher, load_labeller, own_seeds, train_tagger
-from d2t.report_sentiment import learn, polarity, read_labelled
+from d2t.report_labels import (
+    TYPES,
+    Matcher,
+    learn,
+    load_labeller,
+    own_seeds,
+    polarity,
+    read_labelled,
+    train_tagger,
+)
 from d2t.report_splits import open_pairs
 
 
@@ -33,7 +41,7 @@ def main(pairs_file: str, headlines_file: str) -> None:
     sentiment("learned from four fifths, on the rest", rows[:fifth], learn(rows[fifth:]))
 
     pairs, device = open_pairs(pairs_file), choose_device()
-    labeller = load_labeller(pairs, SMALL, None, device)
+    labeller = load_labeller(pairs, REPORT_SMALL, None, device)
     for side, texts in zip(("news", "reports"), zip(*pairs["valid"], strict=True), strict=True):
         labels = labeller.label(list(texts))
         shares = (f"{k} {sum(bool(x[k]) for x in labels) / len(labels):.1%}" for k in LABEL_KINDS)

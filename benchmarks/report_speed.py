@@ -14,21 +14,20 @@ import torch
 from torch import nn
 from transformers import BartConfig, BartForConditionalGeneration
 
-from d2t.hardware import choose_device
-from d2t.report_config import SMALL, ReportConfig
+from d2t.devices import choose_device
+from d2t.presets import REPORT_SMALL, ReportConfig
 from d2t.report_data import ReportVocab
 from d2t.report_extensions import DeVTI, transformer
-from d2t.report_library import Library
+from d2t.report_retrieval import Library
 from d2t.report_splits import Pair
 from d2t.report_writing import Writer
-from d2t.subwords import BYTES, Subwords
-from d2t.vocab import END
+from d2t.vocab import BYTES, END, Subwords
 
 WORDS, NEWS, REPORT = 6000, 80, 400  # tokens
 CHARACTERS = [chr(0x4E00 + i) for i in range(WORDS - len(BYTES) - 4)]
 SIZES = {
-    "128 wide, 1 + 2 layers": SMALL,
-    "512 wide, 1 + 3 layers": replace(SMALL, width=512, heads=8, layers=3),
+    "128 wide, 1 + 2 layers": REPORT_SMALL,
+    "512 wide, 1 + 3 layers": replace(REPORT_SMALL, width=512, heads=8, layers=3),
 }
 
 

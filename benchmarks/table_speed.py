@@ -2,8 +2,13 @@
 
     python -m benchmarks.table_speed [--precision bf16] [--device cuda]
 
-Times are on one core, in units of one 2048 x 2048 x 2048 fp32 `linear` timed in the same run,
-so that they carry between machines. The weights are untrained, which does not change the work.
+Times are CPU seconds on one core, in units of one 2048 x 2048 x 2048 fp32 `linear` timed in the
+same run, so that they carry between machines. The weights are untrained, which does not change the
+work. On CUDA, the clock on the wall is used instead.
+
+Part of the authors' cost is waste, and not the model's. They encode and rank padding rows, without
+which they would train in 9.5 seconds a game and not 14.3. Their search keeps gradients, without
+which it would need 0.62 GiB and not 2.8.
 """
 
 import argparse
@@ -18,22 +23,23 @@ import torch
 import torch.nn.functional as F
 
 from d2t.batching import collate, shuffled_batches
-from d2t.descent import make_optimizer, update
-from d2t.hardware import choose_device
-from d2t.table_config import PAPER
+from d2t.devices import choose_device
+from d2t.presets import TABLE_PAPER
 from d2t.table_data import prepare
 from d2t.table_model import build_model
 from d2t.table_splits import open_splits
 from d2t.table_writing import write
+from d2t.training import make_optimizer, update
 
 # The authors' code (ac100a7), in fp32: matmuls a game, and peak memory in GiB.
-AUTHORS = {"training": (88.0, 4.4), "beam 5, 32 games": (22.6, 2.8), "beam 5, 1 game": (22.6, 2.8)}
+AUTHORS = {"training": (88.0, 4.4), "beam 5, 32 games": (22.6, 2.8), "beam 5, 1 game": (31, 0.96)}
 
 
 def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    clock = time.perf_counter if torch.cuda.is_initialized() else time.process_time
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def matmul_seconds() -> float:
@@ -52,7 +58,7 @@ def peak_gib() -> float:
 def measure(job: str, args: argparse.Namespace) -> str:
     torch.set_num_threads(1)
     device = choose_device(args.device)
-    config = replace(PAPER, precision=args.precision, min_length=340, max_length=340)
+    config = replace(TABLE_PAPER, precision=args.precision, min_length=340, max_length=340)
     splits = open_splits(args.data)
     vocab, examples = prepare(splits, config)
     model, unit = build_model(vocab).to(device), matmul_seconds()
@@ -87,7 +93,7 @@ def measure(job: str, args: argparse.Namespace) -> str:
 
 
 def fill_cache(data: str) -> None:
-    prepare(open_splits(data), PAPER)
+    prepare(open_splits(data), TABLE_PAPER)
 
 
 def main() -> None:

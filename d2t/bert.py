@@ -18,8 +18,8 @@ from torch import Tensor, nn
 
 from d2t.batching import chunks, pad
 from d2t.prose import HAN
-from d2t.subwords import longest_match
 from d2t.transformer import Transformer
+from d2t.vocab import longest_match
 
 # Our name for each part of a layer, and the published one.
 LAYER_NAMES = {

@@ -93,7 +93,7 @@ def run(main: Callable[[], None]) -> NoReturn:
         name = error.object[max(error.start - 30, 0) : error.end + 10]
         fail(f"{name!r}: a name that is not valid Unicode; rename the file or folder")
     except (MemoryError, RuntimeError) as error:
-        from d2t.hardware import out_of_memory  # Not every command waits for torch to load.
+        from d2t.devices import out_of_memory  # Not every command waits for torch to load.
 
         if not out_of_memory(error):
             raise

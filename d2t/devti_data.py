@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from d2t.batching import Tensors
-from d2t.subwords import Subwords
+from d2t.vocab import Subwords
 
 NEIGHBOURS = 10  # the most that a topic chooses in the graph; others may also choose it
 

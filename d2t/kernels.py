@@ -93,6 +93,10 @@ def _prepare(transposed: bool, *weights: Tensor) -> Product:
     matrix = _join(weights).mT if transposed else _join(weights)
     if torch.is_autocast_enabled(matrix.device.type):  # convert once, not at every step
         matrix = matrix.to(torch.get_autocast_dtype(matrix.device.type))
+    if not torch.is_grad_enabled() and _can_pack(matrix):
+        # The matrix is rearranged once, into the order in which the CPU's kernel will read it.
+        packed = torch.ops.mkldnn._reorder_linear_weight(matrix.mT.contiguous())
+        return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], "")
     onward = _multiplier(matrix.detach())
     if not (matrix.requires_grad and torch.is_grad_enabled()):
         return lambda x: onward(x.to(matrix.dtype))
@@ -100,6 +104,12 @@ def _prepare(transposed: bool, *weights: Tensor) -> Product:
     shared = _SumNotes.apply(matrix, notes)
     back = _multiplier(matrix.detach().mT)
     return lambda x: _NotedProduct.apply(x.to(matrix.dtype), shared, notes, onward, back)
+
+
+def _can_pack(matrix: Tensor) -> bool:
+    """Whether to use oneDNN, which most CPU builds include. It gains most on large matrices."""
+    plain = matrix.ndim == 2 and matrix.is_cpu and matrix.dtype == torch.float32
+    return plain and min(matrix.shape) > 512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def _multiplier(matrix: Tensor) -> Product:

@@ -254,7 +254,8 @@ class Decoder(nn.Module):
         Only the search needs all of these. Training needs just the right action's; see `loss`.
         """
         log_switch = self.switch(output).float().log_softmax(dim=-1)  # (B, K, 2)
-        log_words = self.generator(output).float().log_softmax(dim=-1)  # (B, K, V)
+        scores = linear(output, self.generator.weight) + self.generator.bias
+        log_words = scores.float().log_softmax(dim=-1)  # (B, K, V)
         words = log_switch[..., :1] + log_words
         return torch.cat([words, self.copy_log_probs(log_switch, log_attention)], dim=-1)
 

@@ -134,6 +134,10 @@ class LiModel(nn.Module):
         We search over actions, so that every copied token has one known source.
         """
         memory, state = self.start(batch, self.encoder(batch))
+        return self.search(memory, state, rules)
+
+    def search(self, memory: Memory, state: State, rules: Sequence[Rule]) -> list[list[int]]:
+        """Beam search, from the decoder's start."""
         return beam_search(
             self.decoder.predict,
             memory,

@@ -15,15 +15,14 @@ from tqdm import tqdm
 from d2t import devti_data
 from d2t.batching import pack, unpack
 from d2t.bert import Bert
-from d2t.cache import cached, fingerprint
+from d2t.datasets import cached, fingerprint
 from d2t.devti_data import co_occurrence_graph, commonest_labels
-from d2t.phrases import phrase_counts, word_counts
+from d2t.presets import ReportConfig
 from d2t.prose import split_sentences
-from d2t.report_config import ReportConfig
 from d2t.report_labels import Labeller
-from d2t.report_library import GROUPS, Library, bracketed
+from d2t.report_retrieval import GROUPS, Library, bracketed, phrase_counts, word_counts
 from d2t.report_splits import Pair, Pairs
-from d2t.subwords import Subwords
+from d2t.vocab import Subwords
 
 log = logging.getLogger(__name__)
 

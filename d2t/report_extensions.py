@@ -25,10 +25,9 @@ from d2t import devti_generator, devti_model
 from d2t.attention import attention_weights, masked_log_softmax
 from d2t.devti_model import Terms
 from d2t.kernels import linear, linear_cross_entropy
-from d2t.phrases import Continuations, evidence
-from d2t.report_config import ReportConfig
+from d2t.presets import ReportConfig
 from d2t.report_data import Example, ReportVocab
-from d2t.report_library import GROUPS
+from d2t.report_retrieval import GROUPS, Continuations, evidence
 from d2t.search import Rule, forbid_early_end, penalise_repeats
 from d2t.transformer import Countdown, Transformer
 from d2t.vae import Gaussian

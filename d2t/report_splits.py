@@ -1,17 +1,16 @@
 """Reading pairs of news and report, and news alone."""
 
+import csv
+import io
+import random
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from d2t.download import Download, data_folder
-from d2t.files import UserError, read_lines, read_text
-from d2t.report_toy import toy_csv
-from d2t.sheets import find_header, read_rows
-from d2t.splitting import SPLIT_NAMES, SPLITS, Dataset, divide
-
-if TYPE_CHECKING:  # `runs` loads torch, which reading a file should not wait for.
-    from d2t.runs import Run
+from d2t.datasets import SPLIT_NAMES, SPLITS, Dataset, Download, data_folder, divide
+from d2t.files import UserError, find_header, read_lines, read_rows, read_text
+from d2t.runs import Run
 
 TOY = "toy-reports"  # plain "toy" is the table toy, except to train_report.py
 NEWS_REPORTS = Download(
@@ -70,7 +69,18 @@ def open_pairs(data: str, encoding: str = "utf-8", seed: int = 0) -> Pairs:
     return Pairs(source, splits)
 
 
-def training_pairs(run: "Run", data: str | None = None, encoding: str | None = None) -> list[Pair]:
+def describe(data: Pairs) -> Iterator[str]:
+    """A line for each split that has any pairs, and one for reports that are also in training."""
+    trained = {pair.report for pair in data.splits["train"]}
+    for split, pairs in data.splits.items():
+        if pairs:
+            news, report = (sum(map(len, side)) // len(pairs) for side in zip(*pairs, strict=True))
+            yield f"{split}: {len(pairs)} pairs, of {news} and {report} characters on average"
+        if split != "train" and (leaked := sum(pair.report in trained for pair in pairs)):
+            yield f"  {leaked} with a report that is also in train"
+
+
+def training_pairs(run: Run, data: str | None = None, encoding: str | None = None) -> list[Pair]:
     """The pairs that a run retrieves from: its own copy if it keeps one, or else the user's file.
 
     data, encoding: where that file is now and how it is saved, if not as it was in training.
@@ -92,3 +102,44 @@ def read_news(path: Path, encoding: str = "utf-8") -> list[str]:
     if not news:
         raise UserError(f"{path}: holds no news; give one item a line")
     return news
+
+
+# ---- A toy corpus of English news and reports, from templates. The companies are made up.
+#
+# The news does not say what the analyst will make of it. Each report takes one of three themes at
+# random, so the report's own latent z_y has something to tell that the news cannot.
+
+SIZES = {"train": 800, "valid": 60, "test": 60}
+COMPANIES = {
+    "Amber Motors": "autos", "Birch Wheels": "autos", "Copper Foods": "food",
+    "Dunmoor Dairy": "food", "Eastmere Bank": "banking", "Fernvale Trust": "banking",
+    "Glenport Power": "energy", "Highmarsh Solar": "energy",
+}  # fmt: skip
+INDICATORS = ["revenue", "profit", "cash flow"]
+THEMES = [
+    "Demand for {industry} is strong. We expect market share to improve. We rate {company} a buy.",
+    "A price war would hurt {industry}. We expect the margin to shrink. We rate {company} a sell.",
+    "Regulation of {industry} is in doubt. The dividend is unchanged. We rate {company} a hold.",
+]
+TOY_SEEDS = {
+    "Organization": list(COMPANIES),
+    "Industry": sorted(set(COMPANIES.values())),
+    "Indicator": [*INDICATORS, "market share", "margin", "dividend", "Demand"],
+    "Risk": ["price war", "Regulation"],
+}
+
+
+def toy_csv() -> str:
+    """The corpus, as the CSV text that a real one would be. It is always the same."""
+    rng, file = random.Random(0), io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(["news", "reports", "split"])
+    for split in (split for split, size in SIZES.items() for _ in range(size)):
+        company, indicator = rng.choice(list(COMPANIES)), rng.choice(INDICATORS)
+        change = f"{rng.choice(['rose', 'fell'])} {rng.randint(2, 40)}%"
+        news = f"{company} said its {rng.choice(['quarterly', 'annual'])} {indicator} {change}."
+        theme = rng.choice(THEMES).format(company=company, industry=COMPANIES[company])
+        # The target is in no news, so the model can only invent it: `generate` blanks it out.
+        report = f"At {company}, {indicator} {change}. {theme} Our target is {rng.randint(50, 60)}."
+        writer.writerow([news, report, split])
+    return file.getvalue()

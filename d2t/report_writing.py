@@ -1,4 +1,4 @@
-"""Drafting reports: draw z_x from the news, then sample the text a token at a time."""
+"""Using a report run: drafting reports, scoring them, and what `score` and `generate` do."""
 
 import logging
 import unicodedata
@@ -9,19 +9,26 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from d2t.batching import collate
+from d2t.batching import chunks, collate
 from d2t.bert import Bert
-from d2t.cache import fingerprint
 from d2t.config import with_flags
-from d2t.hardware import device_of, write_all
+from d2t.datasets import fingerprint
+from d2t.devices import choose_device, device_of, write_all
+from d2t.files import UserError, read_texts
+from d2t.presets import WITH_LATENT, ReportConfig
 from d2t.report_baselines import build_model
-from d2t.report_config import ReportConfig
 from d2t.report_data import Example, ReportVocab
 from d2t.report_extensions import ReportModel
-from d2t.report_library import Library
-from d2t.report_splits import Pair, training_pairs
+from d2t.report_figures import blank_figures
+from d2t.report_labels import Labeller, load_bert, load_labeller, topic_scores
+from d2t.report_retrieval import Library
+from d2t.report_splits import Pair, Pairs, open_pairs, read_news, tidy, training_pairs
 from d2t.runs import Run
-from d2t.subwords import BYTES
+from d2t.text_scores import Scores, merge, text_scores
+from d2t.vae import active_units, gaussian_kl
+from d2t.vocab import BYTES
+
+# ---- Drafting reports: draw z_x from the news, then sample the text a token at a time.
 
 log = logging.getLogger(__name__)
 
@@ -110,3 +117,107 @@ class Writer:
         batch = collate([self.encode(Pair(item, "")) for item in items], device)
         written = model.generate(batch, noise.to(device), uniforms.to(device))
         return [" ".join(model.vocab.tokens.decode(ids).split()) for ids in written]
+
+
+# ---- Everything that `eval.py score` reports about reports: Table 2 of Yan & Zhu, and two checks.
+
+RUN = 20  # characters in a row that count as copied, about a clause
+
+
+def report_scores(reports: list[str], pairs: list[Pair], labeller: Labeller) -> Scores:
+    """The text metrics and the four topic F1s."""
+    references = [pair.report for pair in pairs]
+    stated = labeller.label([tidy(report, f"text {i}") for i, report in enumerate(reports, 1)])
+    topics = topic_scores(stated, labeller.label(references))
+    return merge(
+        text_scores(reports, references, interval=True), topics, {"signature": labeller.signature}
+    )
+
+
+def standing_in(text: str, source: str, run: int) -> set[int]:
+    """The positions of `text` that lie in a run of this many characters found in `source`."""
+    starts = (i for i in range(len(text) - run + 1) if text[i : i + run] in source)
+    return {i + k for i in starts for k in range(run)}
+
+
+def borrowed_share(reports: list[str], pairs: list[Pair], library: Library, count: int) -> float:
+    """The percentage of characters in runs that stand, word for word, in a retrieved report."""
+    borrowed = 0
+    for report, pair in zip(reports, pairs, strict=True):
+        sources = "\n".join(library.pairs[i].report for i, _ in library.closest(pair.news, count))
+        borrowed += len(standing_in(report, sources, RUN))
+    return 100 * borrowed / max(sum(map(len, reports)), 1)
+
+
+@torch.no_grad()
+def latent_scores(model: ReportModel, examples: list[Example]) -> Scores:
+    """Is the latent alive? A collapsed one has no KL, no active units, and nothing to shuffle.
+
+    A shuffle cost is the nats that a report loses when written from another pair's z.
+    """
+    if model.config.model not in WITH_LATENT:
+        return {}
+    device, kl, costs, means = device_of(model.eval()), 0.0, [0.0, 0.0], []
+    for indices in chunks(range(len(examples)), 8):
+        batch = collate([examples[i] for i in indices], device)
+        q_x, q_y = model.prior(batch), model.posterior(batch)
+        kl += gaussian_kl(q_y, q_x).sum().item()
+        means.append(q_y.mean)
+        for k, q in enumerate((q_x, q_y)):
+            own, other = (model.cross_entropy(batch, z) for z in (q.mean, q.mean.roll(1, 0)))
+            costs[k] += (other - own).sum().item() / len(examples)
+    return {
+        "kl": kl / len(examples),
+        "active_units": active_units(torch.cat(means)),
+        "prior_shuffle_cost": costs[0],
+        "posterior_shuffle_cost": costs[1],
+    }
+
+
+# ---- What the commands of `eval.py` do for financial reports.
+
+
+def load(args: Namespace, data: str | None = None, encoding: str | None = None) -> Writer:
+    return Writer.load(Run(args.run), choose_device(args.device), data, encoding, args)
+
+
+def load_with_data(args: Namespace) -> tuple[Writer, Pairs]:
+    """A run, and the pairs to judge it on."""
+    run = Run(args.run)
+    data, about = run.open_data(TASK, args, open_pairs), run.about(TASK)
+    # --data is either the run's own file in a new place, or other pairs, which are not retrieved.
+    own = args.data and data.fingerprint("train", "valid") == about["data"]["fingerprint"]
+    writer = load(args, args.data, args.encoding) if own else load(args)
+    run.check_files(TASK, writer.config)
+    return writer, data
+
+
+def score(args: Namespace) -> tuple[list[str], Scores]:
+    """The texts of a run or of a file, and their scores."""
+    if args.supported or args.extractor_data:
+        raise UserError("--supported and --extractor-data are for game summaries; leave them out")
+    device, more = choose_device(args.device), Scores()
+    if args.run:
+        writer, data = load_with_data(args)
+        config, bert, model = writer.config, writer.bert, writer.model
+        pairs = data[args.split]
+        texts = writer.write([pair.news for pair in pairs])
+        if model:
+            more = latent_scores(model, list(map(writer.encode, pairs)))
+        if writer.library.pairs:
+            more["borrowed"] = borrowed_share(texts, pairs, writer.library, config.neighbours or 1)
+    else:
+        config = with_flags(ReportConfig(), args)
+        bert = load_bert(config.bert).to(device) if config.bert else None
+        data = open_pairs(args.data, args.encoding, config.split_seed)
+        pairs = data[args.split]
+        texts = read_texts(args.hyp, len(pairs), f"pairs in the {args.split} split", args.encoding)
+    return texts, merge(
+        report_scores(texts, pairs, load_labeller(data, config, bert, device)), more
+    )
+
+
+def generate(args: Namespace) -> list[str]:
+    news = read_news(args.input, args.encoding)
+    texts = load(args, args.data).write(news, "bf16" if args.bf16 else "fp32")
+    return texts if args.raw else list(map(blank_figures, texts, news))

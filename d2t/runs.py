@@ -23,11 +23,10 @@ from typing import Any, TypeVar
 
 from torch import nn
 
-from d2t.cache import fingerprint, from_bytes, to_bytes
 from d2t.config import FILE_SETTINGS, LIMITS, Config, TrainConfig, default_preset, flag, with_flags
-from d2t.distributed import by_leader
+from d2t.datasets import Dataset, fingerprint, from_bytes, to_bytes
+from d2t.devices import by_leader
 from d2t.files import UserError, json_object, read_text, write_atomic
-from d2t.splitting import Dataset
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,12 @@ R rows   C columns   F forms   V words
 """
 
 import logging
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,11 +24,22 @@ from torch import Tensor
 from d2t import li_data
 from d2t.attention import without_self
 from d2t.batching import pack, unpack
-from d2t.cache import cached, fingerprint
-from d2t.check_mentions import SPELLED, read_sentences
+from d2t.check_mentions import SPELLED, number_at, read_sentences
+from d2t.datasets import cached, fingerprint
 from d2t.files import UserError
-from d2t.table_alignment import Cues, Token, align, plain_numbers
-from d2t.table_config import TableConfig
+from d2t.presets import TableConfig
+from d2t.table_alignment import (
+    FALSE,
+    SUPPORTED,
+    TAGS,
+    UNSUPPORTED,
+    Cues,
+    Token,
+    align,
+    comparisons,
+    plain_numbers,
+    tag_sentences,
+)
 from d2t.table_games import MISSING, NAME_COLUMNS, Entity, Game, as_number, standard_columns
 from d2t.table_splits import Splits
 from d2t.vocab import END, PAD, UNK, Vocab
@@ -46,7 +59,7 @@ class Example(li_data.Example):
 
     size: Tensor  # (R, C)  each number, in standard deviations from its column's mean
     day: Tensor  # (2,)    which of the known months is nearest, and the weekday
-    share: Tensor  # (1,)    of the usual length, that a written summary must reach
+    comparisons: Tensor  # (R, S)  see `table_alignment`; S is 0 without --comparisons
 
 
 def entity_graph(game: Game) -> Tensor:
@@ -77,6 +90,41 @@ def unjoin(game: Game) -> Game:
     return replace(game, summary=[w for token in game.summary for w in parts.get(token, [token])])
 
 
+def with_tags(game: Game, text: list[Token]) -> list[Token]:
+    """The text with a tag before each sentence."""
+    tagged: list[Token] = []
+    for sentence in tag_sentences(game, [token.text for token in text]):
+        tokens, tag = text[sentence.span], sentence.tag
+        # A true sentence is still no model for ours if it leaves a player's team unclear, or has a
+        # number that was worked out, such as a margin, and so could not be copied.
+        worked_out = any(not t.cells and number_at(t.text.split(), 0) is not None for t in tokens)
+        if tag == SUPPORTED and (sentence.unnamed or worked_out):
+            tag = UNSUPPORTED
+        # "The only other player in double figures" is true or false by who has been named, of which
+        # the model keeps no count. It is also a long and easy phrase, which beam search loves.
+        if re.search("[Tt]he (only|lone) |only other ", " ".join(token.text for token in tokens)):
+            tag = FALSE
+        tagged += [Token(tag, []), *tokens]
+    return tagged
+
+
+def plain_words(texts: list[list[Token]]) -> list[str]:
+    """The words that are at home in supported sentences, and make up nearly all of their text.
+
+    Most uses of "season" or "struggled" are in other sentences. Where one turns up in a sentence
+    that passed, it is more likely a claim that the checker missed.
+    """
+    supported, everywhere, tag = Counter[str](), Counter[str](), ""
+    for token in chain.from_iterable(texts):
+        tag = token.text if token.text in TAGS else tag
+        if not token.cells:
+            everywhere[token.text] += 1
+            supported[token.text] += tag == SUPPORTED
+    usual = supported.total() / everywhere.total()
+    common = (word for word, n in supported.items() if n > supported.total() / 10_000)
+    return sorted(word for word in common if supported[word] >= usual / 2 * everywhere[word])
+
+
 def month_of(day: date) -> int:
     return 12 * day.year + day.month
 
@@ -94,6 +142,7 @@ class TableVocab(li_data.Vocabularies):
     mean_length: float  # of the summaries, in actions
     joins_names: bool  # whether the corpus writes "LeBron_James"
     months: Sequence[int] = ()  # those with a game, ascending; see `month_of`
+    supported_words: Sequence[str] = ()  # see `plain_words`; empty without --sentence-tags
 
     def __post_init__(self) -> None:
         self.columns = Vocab(self.player_columns + self.team_columns)
@@ -118,10 +167,12 @@ class TableVocab(li_data.Vocabularies):
         hidden = NAME_COLUMNS[:2] if config.hide_names else ()
         values = {value for column in held if column not in hidden for value in held[column]}
         names = {name for column in hidden for name in held[column]} - values
-        words = (token.text for text in texts for token in text if token.text not in names)
+        tags = TAGS if config.sentence_tags else []
+        left_out = names.union(tags)
+        words = (token.text for text in texts for token in text if token.text not in left_out)
         return cls(
             config=config,
-            words=Vocab([HIDDEN, *Vocab.count(words, config.min_count).tokens]),
+            words=Vocab([HIDDEN, *tags, *Vocab.count(words, config.min_count).tokens]),
             values=Vocab.count([HIDDEN, *values]),
             entities=Vocab.count(e.name if e.is_team or not hidden else HIDDEN for e in entities),
             player_columns=sorted({c for e in entities if not e.is_team for c in e.cells}),
@@ -132,12 +183,13 @@ class TableVocab(li_data.Vocabularies):
             mean_length=sum(map(len, texts)) / len(texts),
             joins_names=joins_names,
             months=sorted({month_of(game.day) for game in games if game.day}),
+            supported_words=plain_words(texts),
         )
 
     def to_json(self) -> dict[str, Any]:
         tokens = {name: getattr(self, name).tokens for name in ("words", "values", "entities")}
-        rest = ("player_columns", "team_columns", "spread", "mean_length", "joins_names", "months")
-        return tokens | {name: getattr(self, name) for name in rest}
+        rest = "player_columns team_columns spread mean_length joins_names months supported_words"
+        return tokens | {name: getattr(self, name) for name in rest.split()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], config: TableConfig) -> "TableVocab":
@@ -195,6 +247,9 @@ class TableVocab(li_data.Vocabularies):
         steps = [self.actions(game, token) for token in text or []] + [[END]]
         most = max(map(len, steps))
         actions = np.array([step + [PAD] * (most - len(step)) for step in steps], np.int64)
+        compared = (
+            comparisons(game) if self.config.comparisons else np.zeros((len(rows), 0), np.uint8)
+        )
         return Example(
             value=grid[..., 0].long(),
             column=grid[..., 1].long(),
@@ -208,7 +263,7 @@ class TableVocab(li_data.Vocabularies):
             copy_word=grid[..., 5:].flatten(1).long(),
             day=torch.from_numpy(np.array([gaps.index(min(gaps)), day.weekday()], np.int64)),
             actions=torch.from_numpy(actions),
-            share=torch.from_numpy(np.ones(1, np.float32)),
+            comparisons=torch.from_numpy(compared),
         )
 
     def actions(self, game: Game, token: Token) -> list[int]:
@@ -222,18 +277,20 @@ class TableVocab(li_data.Vocabularies):
                 copies.append(len(self.words) + cell * self.forms + spelled)
         return copies or [UNK if token.text == HIDDEN else self.words[token.text]]
 
+    def token(self, game: Game, action: int) -> str:
+        """What one action writes. A sentence's tag writes nothing."""
+        if action < len(self.words):
+            word = self.words.spell(action)
+            return "" if word in TAGS and self.config.sentence_tags else word
+        cell, spelled = divmod(action - len(self.words), self.forms)
+        entity = game.entities[cell // self.width]
+        value = entity.cells[self.columns_of(entity)[cell % self.width]]
+        return SPELLED[value] if spelled else value
+
     def spell(self, game: Game, actions: list[int]) -> str:
         """The text that some actions write, tokenised as the corpus is."""
-        words = []
-        for action in actions:
-            if action < len(self.words):
-                words.append(self.words.spell(action))
-            else:
-                cell, spelled = divmod(action - len(self.words), self.forms)
-                entity = game.entities[cell // self.width]
-                value = entity.cells[self.columns_of(entity)[cell % self.width]]
-                words.append(SPELLED[value] if spelled else value)
-        text = f" {' '.join(words)} "
+        tokens = (self.token(game, action) for action in actions)
+        text = f" {' '.join(filter(None, tokens))} "
         for name in joined_names(game) if self.joins_names else []:
             text = text.replace(f" {name} ", f" {name.replace(' ', '_')} ")
         return text.strip()
@@ -266,12 +323,15 @@ def prepare(
             ]
             for s in games
         }
+        if config.sentence_tags:
+            texts = {s: list(map(with_tags, games[s], texts[s])) for s in games}
         vocab = TableVocab.build(games["train"], texts["train"], joins, config)
         vocab = TableVocab.from_json(kept, config) if kept else vocab
         examples = {s: pack(list(map(vocab.encode, games[s], texts[s]))) for s in games}
         return {"vocab": vocab.to_json(), "examples": examples}
 
     settings = "min_count derived_records hide_names spelled_copy cued_alignment copy_numbers"
+    settings += " comparisons sentence_tags"
     inputs = [splits.fingerprint("train", "valid"), kept, *map(vars(config).get, settings.split())]
     saved = cached(f"tables-{fingerprint(inputs, ['table_data'])}", build)
     examples = {s: unpack(packed, Example) for s, packed in saved["examples"].items()}

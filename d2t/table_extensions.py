@@ -18,7 +18,8 @@ from d2t import li_decoder, li_encoder
 from d2t.li_decoder import State
 from d2t.li_encoder import Encoded
 from d2t.li_ranking import column_ranks
-from d2t.table_config import TableConfig
+from d2t.presets import TableConfig
+from d2t.table_alignment import ANSWERS, COMPARISONS, TAGS
 from d2t.table_data import Example, TableVocab
 from d2t.transformer import Countdown
 
@@ -47,6 +48,19 @@ def given_ranks(batch: Example) -> Tensor:
     return ranks.clamp(max=RANKS - 1) * batch.numeric.unsqueeze(-1)
 
 
+class Comparisons(nn.Embedding):
+    """Extension: one vector for how a row compares with the others; see `table_alignment`."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(COMPARISONS * ANSWERS, width)
+        nn.init.zeros_(self.weight)
+
+    def forward(self, answers: Tensor) -> Tensor:
+        """The sum of a vector for each answer.  (B, R, S) -> (B, R, D)"""
+        first = ANSWERS * torch.arange(COMPARISONS, device=answers.device)
+        return super().forward(first + answers).sum(dim=2)
+
+
 class RecordEmbedding(li_encoder.RecordEmbedding):
     """Also embeds how large a number is, or (Table 3's +NE and +IE) how it ranks."""
 
@@ -57,6 +71,7 @@ class RecordEmbedding(li_encoder.RecordEmbedding):
         parts = self.project.in_features + given * config.feature_width
         self.project = nn.Linear(parts, config.width)
         self.size = nn.Embedding(len(vocab.columns), config.width) if config.number_size else None
+        self.compared = Comparisons(config.width) if config.comparisons else None
         if config.residual:  # each value is rare, so it should start with little influence
             nn.init.normal_(self.value.weight, std=0.3)
 
@@ -66,6 +81,8 @@ class RecordEmbedding(li_encoder.RecordEmbedding):
             # Extension: to an embedding table, 30 and 31 are unrelated words. Each column also
             # gets a direction, along which a number moves in proportion to its size.
             value = value + batch.size.unsqueeze(-1) * self.size(batch.column)
+        if self.compared is not None:
+            value = value + self.compared(batch.comparisons).unsqueeze(2)
         ranks = [embed(given_ranks(batch)[..., i]) for i, embed in enumerate(self.ranks)]
         return [entity, column, value, feature, *ranks]
 
@@ -167,6 +184,20 @@ class Memory(li_decoder.Memory):
     chosen: Tensor  # (B, R, C)  the numbers to report; see `Selector`
     style: Tensor  # (B, 1, D)  see `Calendar`
     length: Tensor  # (B, 1)     that the text should reach
+    compared: Tensor  # (B, R, 2D)  see `Decoder.context`; empty without --comparisons
+    # These two are empty unless a sentence has been taken back; see `table_writing`.
+    prefix: Tensor  # (B, P)  the actions that the text must begin with
+    barred: Tensor  # (B, N)  the actions that its next sentence must do without
+
+    def with_rows(self, rows: Tensor) -> "Memory":
+        """The memory of one game, without its batch axis, cut down to these rows."""
+        by_row = ("entities", "present", "numeric", "chosen", "compared")
+        cut = {name: getattr(self, name)[rows] for name in by_row}
+        for name in ("records", "copy_word"):  # these are flat, so a row is a run of their entries
+            cut[name] = (
+                getattr(self, name).unflatten(0, (len(self.present), -1))[rows].flatten(0, 1)
+            )
+        return replace(self, **cut)
 
 
 @dataclass
@@ -176,6 +207,7 @@ class Coverage(Memory):
     copied: Tensor  # (B, Q, R, C)  whether this cell has been copied
     current_row: Tensor  # (B, Q, R)     whether the latest copy was from this row
     left: Tensor  # (B, Q)        how many tokens are still to be written
+    context: Tensor  # (B, Q, 2D)    see `Decoder.context`
 
     @property
     def pending(self) -> Tensor:
@@ -184,7 +216,7 @@ class Coverage(Memory):
 
     def at(self, steps: slice) -> "Coverage":
         """The same, for just these queries."""
-        names = ("copied", "current_row", "left")
+        names = ("copied", "current_row", "left", "context")
         return replace(self, **{name: getattr(self, name)[:, steps] for name in names})
 
     def by_column(self, cells: Tensor) -> Tensor:
@@ -192,6 +224,12 @@ class Coverage(Memory):
         teams, players = cells[:, :, :2].sum(dim=2), cells[:, :, 2:].sum(dim=2)
         current = (cells & self.current_row.unsqueeze(-1)).any(dim=2)
         return torch.cat([teams, players.log1p(), current], dim=-1)  # (B, Q, 3C)
+
+
+def latest(values: Tensor, counts: Tensor, steps: slice) -> Tensor:
+    """At each of some steps, the last value that counts, or else the first.  (B, K, T) -> (B, Q)"""
+    time = torch.arange(values.shape[-1], device=values.device)
+    return values.gather(-1, (time * counts).cummax(dim=-1).values[..., steps]).flatten(1)
 
 
 class DualAttention(li_decoder.DualAttention):
@@ -222,6 +260,10 @@ class DualAttention(li_decoder.DualAttention):
             cells = cells + to_cell.unsqueeze(-1) * pending
         return rows, cells
 
+    def forward(self, d: Tensor, memory: Coverage) -> tuple[Tensor, Tensor]:
+        output, log_attention = super().forward(d, memory)
+        return output + memory.context[..., d.shape[-1] :].to(output.dtype), log_attention
+
 
 class Decoder(li_decoder.Decoder):
     """The paper's decoder, with more in its input, and two forms of copy: "7" and "seven".
@@ -246,6 +288,11 @@ class Decoder(li_decoder.Decoder):
         self.countdown = Countdown(width) if config.countdown else None
         if self.countdown is not None:
             nn.init.zeros_(self.countdown.weight)
+        self.compared = Comparisons(2 * width) if config.comparisons else None
+        self.tags = nn.Embedding(len(TAGS), 2 * width) if config.sentence_tags else None
+        if self.tags is not None:
+            nn.init.zeros_(self.tags.weight)
+        self.first_tag = vocab.words[TAGS[0]]
         self.embed_scale = 1.0
         if config.tie_embeddings:
             # Extension: what is learned about a word as an input also serves it as an output.
@@ -281,14 +328,40 @@ class Decoder(li_decoder.Decoder):
         copied = copied.flatten(1, 2).unflatten(-1, (rows, columns))
 
         cell = self.cell_of(history)
-        latest = (time * (cell >= 0)).cummax(dim=-1).values[..., steps]  # the latest copy's step
-        row = (cell.gather(-1, latest) // columns).flatten(1)  # (B, Q); negative before any copy
+        row = latest(cell, cell >= 0, steps) // columns  # (B, Q); negative before any copy
         current_row = row.unsqueeze(-1) == torch.arange(rows, device=history.device)
         left = (memory.length - time[steps]).expand_as(row)
-        return Coverage(**vars(memory), copied=copied, current_row=current_row, left=left)
+        progress = {"copied": copied, "current_row": current_row, "left": left}
+        return Coverage(**vars(memory), **progress, context=self.context(memory, history, steps))
+
+    def tag_at(self, history: Tensor, steps: slice) -> Tensor:
+        """Which of TAGS opened the sentence that each of some steps is in.  (B, K, T) -> (B, Q)"""
+        tag = history - self.first_tag
+        return latest(tag, (tag >= 0) & (tag < len(TAGS)), steps).clamp(0, len(TAGS) - 1)
+
+    def context(self, memory: Memory, history: Tensor, steps: slice) -> Tensor:
+        """Extension: what must stay in mind all through a sentence.  (B, Q, 2D)
+
+        That is its tag, and how the player and the team last named compare with the others. Half
+        of the vector is added to the LSTM's input. The other half is added to the output, where it
+        can rule out "off the bench" for a starter, however well that fits the sentence.
+        """
+        row = self.cell_of(history) // memory.present.shape[2]  # (B, K, T); negative for a word
+        queries = history[..., steps].flatten(1).shape
+        context = memory.style.new_zeros(*queries, 2 * self.config.width)
+        if self.compared is not None:
+            for kind in (row > 1, (row == 0) | (row == 1)):
+                named = latest(row, kind, steps).unsqueeze(-1)  # (B, Q, 1)
+                context = context + memory.compared.take_along_dim(named.clamp(min=0), 1) * (
+                    named >= 0
+                )
+        if self.tags is not None:
+            context = context + 3 * self.tags(self.tag_at(history, steps))
+        return context
 
     def embed_inputs(self, memory: Coverage, previous: Tensor) -> Tensor:
         x = super().embed_inputs(memory, previous) * self.embed_scale + memory.style
+        x = x + memory.context[..., : self.config.width]
         if self.record_in is not None:
             # Extension: input feeding tells the LSTM where it last looked, but makes each step
             # wait for the one before. The record just copied tells it as much, and in training

@@ -19,13 +19,15 @@ from torch import Tensor, nn
 
 from d2t.batching import select
 from d2t.config import with_flags
+from d2t.devices import device_of
 from d2t.li_decoder import State
 from d2t.li_encoder import Encoded
 from d2t.li_model import LiModel, Terms
+from d2t.presets import FLAT, TableConfig
 from d2t.runs import Run
 from d2t.search import Rule, penalise_repeats
+from d2t.table_alignment import FALSE, TAGS, UNSUPPORTED
 from d2t.table_baselines import FlatAttention, FlatEncoder, Planner, Reconstructor, RowGate
-from d2t.table_config import FLAT, TableConfig
 from d2t.table_data import Example, TableVocab
 from d2t.table_extensions import (
     Calendar,
@@ -36,7 +38,7 @@ from d2t.table_extensions import (
     choose,
     fitting_length,
 )
-from d2t.vocab import END, PAD, UNK
+from d2t.vocab import END, PAD, SPECIALS, UNK, Vocab
 
 TASK = "table"
 JITTER = 10  # tokens by which the countdown may be wrong in training
@@ -73,7 +75,12 @@ class TableModel(LiModel):
         """The decoder's start, when it is to report these numbers in a text of this length."""
         paper, state = self.decoder.start(batch, encoded)
         style = self.calendar(batch.day) if self.calendar else torch.zeros_like(state.output)
-        return Memory(*paper, batch.numeric, chosen, style, length), state  # type: ignore[call-arg]
+        compared = batch.comparisons
+        if self.decoder.compared is not None:  # attention needs them too, to find who "led"
+            compared = self.decoder.compared(batch.comparisons)
+            paper.entities = paper.entities + compared[..., : self.config.width]
+        ours = batch.numeric, chosen, style, length, compared, length[:, :0], length[:, :0]
+        return Memory(*paper, *ours), state  # type: ignore[call-arg]
 
     def selection_odds(self, batch: Example, encoded: Encoded) -> Tensor:
         """The log-odds that each cell is reported, which also depend on the day.  (B, R, C)"""
@@ -90,15 +97,18 @@ class TableModel(LiModel):
         # Beam search favours short texts, since every token costs probability. So unless the config
         # says otherwise, a summary must be about as long as the training summaries.
         chosen = torch.zeros_like(batch.numeric)
-        length = torch.full_like(batch.share, self.vocab.mean_length)  # (B, 1)
+        length = batch.number.new_full((len(chosen), 1), self.vocab.mean_length)  # (B, 1)
         if self.selector is not None:
             p = self.selection_odds(batch, encoded).sigmoid() * batch.numeric
             chosen = choose(p, batch, self.vocab, config.threshold)
             length = fitting_length(p, length)
-        length = batch.share * length.round()
         if config.min_length is not None:
             length = torch.full_like(length, config.min_length)
-        return self.memory_for(batch, encoded, chosen, length.long())
+        memory, state = self.memory_for(batch, encoded, chosen, length.round().long())
+        # The model has learned that "off the bench" is unlikely for a starter, but not unlikely
+        # enough to outweigh a fluent phrase in the search. So the comparisons are turned up.
+        memory.compared = config.comparison_gain * memory.compared
+        return memory, state
 
     # ---- Training
 
@@ -132,7 +142,14 @@ class TableModel(LiModel):
             blind = self.encoder.embed(replace(batch, value=0 * batch.value, size=0 * batch.size))
             log_found = self.reconstructor(outputs, blind, memory.present)
             terms["tr"] = self.decoder.copy_loss(log_found, batch.actions)
-        return {"text": self.decoder.loss(outputs, log_attention, batch.actions)} | terms
+        targets = batch.actions
+        if self.config.sentence_tags:
+            # Extension: a false sentence is read, so that the next one makes sense, but the model
+            # is not taught to write it.
+            tags = self.decoder.tag_at(actions.unsqueeze(1), slice(None))  # (B, T)
+            learned = (tags != TAGS.index(FALSE)) | (actions == END)
+            targets = targets * learned.unsqueeze(-1)
+        return {"text": self.decoder.loss(outputs, log_attention, targets)} | terms
 
     def ranking_terms(self, batch: Example, encoded: Encoded) -> Terms:
         # Extension: a game has some seventy sets to sort, so a few games of a batch teach enough.
@@ -146,9 +163,11 @@ class TableModel(LiModel):
         switched: list[tuple[object, Rule]] = [
             (config.min_length is None, self.reach_length),
             (config.phrase_cost, self.vary_phrasing),
+            (config.sentence_tags, self.prefer_support),
             (config.no_repeat, partial(penalise_repeats, n=config.no_repeat)),
             (config.copy_rules, self.finish_sentence),
             (config.copy_rules, self.copy_carefully),
+            (True, self.take_back),
         ]
         return super().rules() + [rule for on, rule in switched if on]
 
@@ -163,7 +182,15 @@ class TableModel(LiModel):
         one sentence eight times. Copies all look alike here, so "7 boards" repeats "9 boards".
         """
         phrasing = history.masked_fill(history >= self.decoder.words, UNK)
+        tags = self.decoder.first_tag + torch.arange(len(TAGS), device=history.device)
+        before = log_probs[..., tags]
         penalise_repeats(log_probs, phrasing, n=2, cost=self.config.phrase_cost)
+        if self.config.sentence_tags:  # every sentence needs a tag, so those are free
+            log_probs[..., tags] = before
+
+    def prefer_support(self, log_probs: Tensor, *_: Any) -> None:
+        """Extension: a sentence that the table cannot support costs a little."""
+        log_probs[..., self.vocab.words[UNSUPPORTED]] -= self.config.unsupported_cost
 
     def finish_sentence(self, log_probs: Tensor, history: Tensor, *_: Any) -> None:
         """Extension: some training texts stop in mid-sentence, but ours end at a full stop."""
@@ -191,6 +218,31 @@ class TableModel(LiModel):
         barred = (runner_up | said | (described & ~numeric)).flatten(2)
         copies = log_probs[..., self.decoder.words :].unflatten(-1, (-1, self.vocab.forms))
         copies.masked_fill_(barred.unsqueeze(-1), -math.inf)
+
+    def take_back(self, log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
+        """Extension: repeat each text's prefix, then write a sentence without what is barred."""
+        if not memory.barred.numel():
+            return
+        time = history.shape[-1] - 1
+        kept = (memory.prefix != PAD).sum(dim=1)[:, None, None]  # (B, 1, 1)
+        later = torch.arange(time + 1, device=history.device) > kept
+        moved_on = ((history == self.vocab.words["."]) & later).any(dim=-1, keepdim=True)
+        barred = memory.barred.unsqueeze(1) * ~moved_on  # (B, K, N), or else PAD
+        log_probs.scatter_(-1, barred, -math.inf)
+        if time < memory.prefix.shape[1]:
+            forced = F.one_hot(memory.prefix[:, time, None], log_probs.shape[-1]).log()
+            log_probs.copy_(torch.where(time < kept, forced, log_probs))
+
+    def with_words(self, words: list[str]) -> "TableModel":
+        """A copy that knows only these words, and is that much quicker at choosing one."""
+        vocab = replace(self.vocab, words=Vocab(words))
+        rows = [*range(len(SPECIALS)), *(self.vocab.words[word] for word in words)]
+        weights = self.state_dict()
+        for name in ("embed.weight", "generator.weight", "generator.bias"):
+            weights[f"decoder.{name}"] = weights[f"decoder.{name}"][rows]
+        model = TableModel(vocab, self.config)
+        model.load_state_dict(weights)
+        return model.to(device_of(self)).eval()
 
 
 def build_model(vocab: TableVocab) -> TableModel:

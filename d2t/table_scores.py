@@ -1,19 +1,33 @@
-"""Everything that `eval.py score` reports about game summaries: Tables 1 and 2 of Li et al."""
+"""The scores of Li et al.'s Tables 1 and 2, and what `score` and `generate` do for games."""
 
 import logging
+from argparse import Namespace
+from collections import defaultdict
 
 import torch
+from torch import Tensor
 
-from d2t.cache import cached, fingerprint
+from d2t import dld
+from d2t.batching import chunks, collate
 from d2t.check_judges import check_summary, is_wording
-from d2t.files import UserError
-from d2t.prose import sentences, tokenize
-from d2t.table_data import summarised
-from d2t.table_extractor import load_extractor
-from d2t.table_facts import FACT_SCORES, Fact, fact_scores, percent
-from d2t.table_games import MAX_TOKENS, Game
-from d2t.table_splits import Splits
+from d2t.config import TrainConfig, flag, with_flags
+from d2t.datasets import cached, fingerprint
+from d2t.devices import choose_device, device_of
+from d2t.files import UserError, read_texts
+from d2t.li_ranking import importance_sets, number_sets
+from d2t.pointer import sort_sets
+from d2t.presets import TABLE_DECODING
+from d2t.prose import detokenize, sentences, tokenize
+from d2t.runs import Run
+from d2t.table_data import summarised, with_derived
+from d2t.table_facts import FACT_SCORES, Fact, fact_scores, load_extractor, percent
+from d2t.table_games import MAX_TOKENS, Game, read_games
+from d2t.table_model import TASK, TableModel, load_model
+from d2t.table_splits import Splits, open_splits
+from d2t.table_writing import write, write_supported
 from d2t.text_scores import Scores, merge, text_scores
+
+# ---- Table 1: the summaries.
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +57,7 @@ def summary_scores(
     def read_references() -> list[list[tuple[object, ...]]]:
         return [list(map(tuple, facts)) for facts in extractor.extract(games, references)]
 
-    code = ["table_extractor", "check_mentions", "prose"]
+    code = ["table_facts"]
     gold = cached(f"facts-{fingerprint([extractor.signature, *games], code)}", read_references)
     facts = fact_scores(stated, [list(map(Fact._make, facts)) for facts in gold], games)
     return merge(scores, facts, {"signature": extractor.signature})
@@ -78,3 +92,112 @@ def blunders(summaries: list[str], games: list[Game]) -> Scores:
     if scores["false_wording"] is None:
         log.warning("false_wording is undefined: no summary makes a claim in words about a player")
     return scores
+
+
+# ---- Table 2 of Li et al.: how well the two pointer networks sort.
+
+
+def order_scores(
+    orders: list[tuple[list[float], list[float]]],
+) -> tuple[float | None, float | None]:
+    """Accuracy and DLD of (predicted, true) orders. They list keys, so tied items are alike."""
+    if not orders:
+        log.warning("the ranking scores are undefined: the tables have no numbers to sort")
+        return None, None
+    right = sum(a == b for ours, true in orders for a, b in zip(ours, true, strict=True))
+    alike = sum(1.0 if ours == true else dld.similarity(ours, true) for ours, true in orders)
+    return 100 * right / sum(len(true) for _, true in orders), 100 * alike / len(orders)
+
+
+@torch.no_grad()
+def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
+    """Table 2: how well the pointer networks sort, for each task that the model was trained on.
+
+    Departure: the paper's figures are teacher-forced, so one mistake cannot lead to another.
+    Those are `_forced` here; the plain names are for sorting unaided. `--model separate` also gets
+    `_original`, the paper's baseline that leaves each set in the table's order.
+    """
+    if model is None or not (model.nr or model.ir):
+        return {}
+    ways = ("", "_forced", "_original") if model.config.model == "separate" else ("", "_forced")
+    orders: dict[str, list[tuple[list[float], list[float]]]] = defaultdict(list)
+
+    def note(name: str, keys: Tensor, mask: Tensor, predicted: Tensor) -> None:
+        rows = predicted.tolist(), keys.tolist(), mask.sum(dim=1).tolist()
+        orders[name] += [(ours[:n], true[:n]) for ours, true, n in zip(*rows, strict=True)]
+
+    device, tasks = device_of(model.eval()), {"nr": model.nr, "ir": model.ir}
+    for indices in chunks(range(len(games)), 8):
+        some = [model.vocab.encode(with_derived(games[i], model.config)) for i in indices]
+        batch = collate(some, device)
+        encoded = model.encoder(batch)
+        groups = {
+            "nr": number_sets(batch, encoded.by_column, model.config.nr_order),
+            "ir": importance_sets(batch, encoded.by_row, model.config.ir_order),
+        }
+        for task, pointer in tasks.items():
+            for sets in groups[task]:
+                if pointer is not None and len(sets.example):
+                    items, keys, mask = sort_sets(sets.items, sets.keys, sets.mask)
+                    if "_original" in ways:
+                        as_given = sets.keys.gather(1, (~sets.mask).argsort(dim=1, stable=True))
+                        note(f"{task}_original", keys, mask, as_given)
+                    # argmax breaks ties to the left, which in a sorted set is the answer. Flipped,
+                    # a pointer that cannot tell two items apart gets no credit.
+                    last = items.shape[1] - 1
+                    unaided = last - pointer.predict(items.flip(1), mask.flip(1))
+                    note(task, keys, mask, keys.gather(1, unaided))
+                    forced = last - pointer(items, mask).flip(-1).argmax(dim=-1)
+                    note(f"{task}_forced", keys, mask, keys.gather(1, forced))
+
+    scores: Scores = {}
+    for name in (task + way for task in tasks if tasks[task] for way in ways):
+        scores[f"{name}_accuracy"], scores[f"{name}_dld"] = order_scores(orders[name])
+    return scores
+
+
+# ---- What the commands of `eval.py` do for game summaries.
+
+NEEDS = {"threshold": "selector", "min_plan": "planner"}  # the part that reads each flag
+
+
+def load(args: Namespace) -> TableModel | None:
+    model = load_model(Run(args.run), choose_device(args.device), args)
+    parts = {name: getattr(model, part, None) for name, part in NEEDS.items()}
+    if idle := [name for name in TABLE_DECODING if name in args and not parts.get(name, model)]:
+        raise UserError(f"{flag(idle[0])} would have no effect on this run; leave it out")
+    return model
+
+
+def summaries(
+    model: TableModel | None, games: list[Game], raw: bool, precision: str = "fp32"
+) -> list[str]:
+    """The decoder's own text as tokens, or the supported text as ordinary prose."""
+    if raw:
+        return write(model, games, precision)
+    return list(map(detokenize, write_supported(model, games, precision)))
+
+
+def score(args: Namespace) -> tuple[list[str], Scores]:
+    """The texts of a run or of a file, and their scores."""
+    if args.run:
+        model = load(args)
+        splits = Run(args.run).open_data(TASK, args, open_splits)
+        games = splits[args.split]
+        ranking = ranking_scores(model, games)
+        if model and model.config.model == "separate" and not args.output:
+            return [], merge(ranking)
+        texts = summaries(model, games, raw=not args.supported)
+    else:
+        splits = open_splits(args.data, args.encoding, with_flags(TrainConfig(), args).split_seed)
+        games, ranking = splits[args.split], {}
+        texts = read_texts(args.hyp, len(games), f"games in the {args.split} split", args.encoding)
+    teacher = open_splits(args.extractor_data, args.encoding) if args.extractor_data else splits
+    return texts, merge(summary_scores(texts, games, teacher, choose_device(args.device)), ranking)
+
+
+def generate(args: Namespace) -> list[str]:
+    if args.data:
+        raise UserError("--data would have no effect on this run; give the games as --input")
+    games = read_games(args.input, args.encoding)
+    return summaries(load(args), games, args.raw, "bf16" if args.bf16 else "fp32")

@@ -1,47 +1,81 @@
-"""Writing summaries of games: the decoder's own text, or only what the box score supports."""
+"""Writing summaries of games: the decoder's own text, or only what the box score supports.
+
+For the second, the model is asked for supported sentences (see `table_alignment`), and the fact
+checker is the last guard. It takes back a sentence that fails, and the model writes on from there.
+"""
 
 import logging
 import math
-from collections.abc import Set
-from dataclasses import replace
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
-from d2t.batching import collate
-from d2t.check_mentions import number_at
+import torch
+
+from d2t.batching import collate, select
+from d2t.check_judges import Claim
+from d2t.check_mentions import SPELLED, find_mentions, fold, number_at, own_units
+from d2t.devices import device_of, write_all
 from d2t.files import UserError
-from d2t.hardware import device_of, write_all
+from d2t.li_decoder import State
+from d2t.search import Rule
+from d2t.table_alignment import FALSE, SUPPORTED, TAGS, UNSUPPORTED, Tagged, tag_sentences
+from d2t.table_baselines import result_sentence, template
 from d2t.table_data import HIDDEN, Example, TableVocab, with_derived
-from d2t.table_games import Game
-from d2t.table_mending import mend
+from d2t.table_extensions import Memory
+from d2t.table_games import WEEKDAYS, Entity, Game
 from d2t.table_model import TableModel
-from d2t.table_supported import JUDGING, RESULTS, plain_words
-from d2t.table_template import template
 
 log = logging.getLogger(__name__)
 
 SUPPORTED_SHARE = 0.65  # of a summary's length, without what its table cannot support
+SUPPORTED_BEAM = 1
+RETRIES = 2  # sentences that may be taken back in one summary; any that still fail are retold
+NOUNS = {"PTS": "points", "REB": "rebounds", "AST": "assists", "STL": "steals", "BLK": "blocks"}
+# A model that was trained without tags cannot be asked for supported sentences. Of its own we keep
+# those made of these words, which claim nothing that the checker misses. They are model-labelled.
+PLAIN_WORDS = frozenset(
+    """a an the and while as also with to go along including of for from in on he his they their who
+    went had was were scored scoring added adding chipped finished recorded posted tallied totaled
+    contributed provided grabbed dished out shot shooting point points rebound rebounds boards
+    assist assists steal steals block blocks turnover turnovers minutes percent field floor free
+    throw line pointers range beyond arc defeated beat routed held led way by game team high
+    double triple off bench top scorer first second third fourth half quarter night""".split()
+)
+# These are at home in supported sentences, but claim what the checker does not read, such as a
+# player's age or position, or that something has happened before. They are model-labelled too.
+UNCHECKED_WORDS = frozenset(
+    """again all-star another best biggest center continued former forward guard latter near nearly
+    once only overtime perfect rookie second-year sixth sophomore star usual veteran yet""".split()
+)
+# "A 52 points", "one assists", and a noun that has lost its number.
+BROKEN = re.compile(
+    r"(\ban?|- point and) \d+ (percent|\w+s) |\b(one|and|,) (point|rebound|assist|steal|block)s "
+)
+REPEATABLE = ("RANK", "TEAM")  # as in "led the Owls with a team-high 30 points"
 
 
-def unwritable(vocab: TableVocab, only: Set[str]) -> list[int]:
-    """The words that may not be generated. `only`, if it is not empty, lists those that may."""
-    words = [HIDDEN]
-    if only:
-        words += [word for word in vocab.words.tokens if not {*word.lower().split()} <= only]
+def forbid_words(model: TableModel, only: Collection[str] = ()) -> Rule:
+    """The rule that keeps the search from generating some words, or any but `only`."""
+    vocab = model.vocab
+    words = [HIDDEN, FALSE, *(word for word in vocab.words.tokens if only and word not in only)]
     if vocab.config.copy_numbers:  # Extension: a number that is not read from the table is a guess.
         words += [word for word in vocab.words.tokens if number_at([word], 0) is not None]
-    return [vocab.words[word] for word in words]
+    banned = torch.tensor([vocab.words[word] for word in words], device=device_of(model))
+    return lambda log_probs, *_: log_probs.index_fill_(-1, banned, -math.inf)
 
 
-def search(model: TableModel, batch: Example, only: Set[str] = frozenset()) -> list[list[int]]:
+def search(model: TableModel, batch: Example) -> list[list[int]]:
     """The best actions found for each game of a batch."""
-    banned = batch.table.new_tensor(unwritable(model.vocab, only))
-    batch = replace(batch, share=batch.share * SUPPORTED_SHARE) if only else batch
-    return model.generate(
-        batch, [lambda log_probs, *_: log_probs.index_fill_(-1, banned, -math.inf)]
-    )
+    return model.generate(batch, [forbid_words(model)])
 
 
 def readable(model: TableModel, games: list[Game]) -> list[Game]:
     """The games as the model reads them, checked to have the columns that it was trained on."""
+    if model.config.model == "separate":
+        raise UserError("this run learned only to rank; to write, train another --model")
     games = [with_derived(game, model.config) for game in games]
     for game in games:
         for entity in game.entities[:3]:  # the players all have the same columns
@@ -53,32 +87,188 @@ def readable(model: TableModel, games: list[Game]) -> list[Game]:
     return games
 
 
-def write(
-    model: TableModel | None,
-    games: list[Game],
-    precision: str = "fp32",
-    only: Set[str] = frozenset(),
-) -> list[str]:
+def write(model: TableModel | None, games: list[Game], precision: str = "fp32") -> list[str]:
     """A summary of each game, tokenised as the training summaries are. No model is TEMP."""
     if model is None:
         return list(map(template, games))
-    if model.config.model == "separate":
-        raise UserError("this run learned only to rank; to write, train another --model")
 
     def write_batch(model: TableModel, games: list[Game]) -> list[str]:
         batch = collate([model.vocab.encode(game) for game in games], device_of(model))
-        return list(map(model.vocab.spell, games, search(model, batch, only)))
+        return list(map(model.vocab.spell, games, search(model, batch)))
 
     sizes = [len(game.entities) for game in games]
     return write_all(model, readable(model, games), sizes, write_batch, precision)
 
 
+def judged(game: Game, tokens: list[str], plain: bool = False) -> list[Tagged]:
+    """Each sentence with its tag. One that is broken, or tells nothing new, is not supported."""
+    sentences, said = [], set[tuple[str | None, str]]()
+    known = PLAIN_WORDS.union(own_units(game), SPELLED.values())
+    for sentence in tag_sentences(game, tokens):
+        facts = {(claim.entity, claim.type) for claim in sentence.claims}
+        words = (word for word in tokens[sentence.span] if word.isalpha() and word.islower())
+        told = [(c.entity, c.type) for c in sentence.claims if not c.type.endswith(REPEATABLE)]
+        broken = len(set(told)) < len(told) or BROKEN.search(" ".join(tokens[sentence.span]))
+        if facts <= said or broken or (plain and not known.issuperset(words)):
+            sentence = sentence._replace(tag=UNSUPPORTED)
+        said |= facts if sentence.tag == SUPPORTED else set()
+        sentences.append(sentence)
+    return sentences
+
+
+@dataclass
+class Draft:
+    """One game's summary, while it is being written."""
+
+    game: Game
+    shown: Game  # only the rows that the decoder is shown, by which its copies are numbered
+    memory: Memory
+    state: State
+    actions: list[int] = field(default_factory=list)
+
+    def take_back(self, vocab: TableVocab) -> bool:
+        """Prepare to go on from before the first failed sentence worth saving, if there is one.
+
+        The new sentence must do without the longest token of each claim that failed, such as the
+        "bench" of "off the bench". Barring just its last token would only swap one lie for another.
+        """
+        tokens, memory = [vocab.token(self.shown, action) for action in self.actions], self.memory
+        for sentence in judged(self.game, tokens):
+            if sentence.doubtful and any(claim.correct for claim in sentence.claims):
+                prefix = memory.prefix.new_tensor(self.actions[: sentence.span.start])
+                barred = memory.barred.tolist() if prefix.equal(memory.prefix) else []
+                for claim in sentence.doubtful:
+                    lengths = list(map(len, tokens[claim]))
+                    barred.append(self.actions[claim][lengths.index(max(lengths))])
+                memory.prefix, memory.barred = prefix, prefix.new_tensor(barred)
+                return True
+        return False
+
+
+@torch.no_grad()
+def begin(model: TableModel, games: list[Game]) -> list[Draft]:
+    """Encode some games. Each decoder is shown just the players who have something to report."""
+    batch = collate([model.vocab.encode(game) for game in games], device_of(model))
+    memories, states = model.start(batch, model.encoder(batch))
+    drafts = []
+    for i, game in enumerate(games):
+        memory, state = select(memories, i), select(states, i)
+        wanted = memory.chosen.any(dim=-1).tolist()
+        rows = [r for r in range(len(game.entities)) if r < 2 or wanted[r] or not any(wanted[2:])]
+        if model.config.min_length is None:
+            memory.length = (SUPPORTED_SHARE * memory.length).long()
+        shown = replace(game, entities=[game.entities[row] for row in rows])
+        drafts.append(Draft(game, shown, memory.with_rows(batch.table.new_tensor(rows)), state))
+    return drafts
+
+
+def with_full_names(game: Game, tokens: list[str]) -> list[str]:
+    """A writer's "Dunn" follows an introduction, which this text may lack."""
+    tokens, introduced = tokens.copy(), set[int]()
+    for mention in find_mentions(game, tokens):
+        row, span = mention.rows[0], slice(mention.start, mention.end)
+        name = game.entities[row].name
+        if len(mention.rows) == 1 and row > 1 and row not in introduced:
+            introduced.add(row)
+            if fold("".join(tokens[span])) != fold(name):
+                tokens[span] = [name] + [""] * (mention.end - mention.start - 1)
+    return " ".join(tokens).split()
+
+
+def with_team(game: Game, words: list[str], team: Entity | None) -> str:
+    """A sentence, opened by "For the Owls ," if a reader would need that."""
+    if team is None:
+        return " ".join(words)
+    opens_with_name = find_mentions(game, words)[0].start == 0
+    first = words[0] if opens_with_name else words[0].lower()
+    return " ".join(["For the", team.cells["TEAM-NAME"], ",", first, *words[1:]])
+
+
+def retold(game: Game, claims: list[Claim], said: set[tuple[str | None, str]]) -> list[str]:
+    """The true counts among some claims that are not yet said, as "Eve Dunn had 52 points ." """
+    nouns = NOUNS | {column: column.lower() for column in own_units(game).values()}
+    counts = defaultdict(list)
+    for claim in claims:
+        noun = nouns.get(claim.type.removeprefix("PLAYER-"))
+        single = any(player.name == claim.entity for player in game.players)
+        if noun and single and claim.correct and (claim.entity, claim.type) not in said:
+            said.add((claim.entity, claim.type))
+            number = SPELLED[str(claim.value)] if claim.value in range(10) else claim.value
+            counts[claim.entity].append(f"{number} {noun[:-1] if claim.value == 1 else noun}")
+    lines = (f"{name} had {' , '.join(listed)} ." for name, listed in counts.items())
+    return " ".join(re.sub(r",(?=[^,]*$)", "and", line) for line in lines).split()
+
+
+def supported_part(game: Game, text: str, plain: bool) -> str:
+    """A tokenised text, with each sentence that fails cut down to its true counts.
+
+    plain: whether a sentence must also keep to PLAIN_WORDS.
+    """
+    tokens, retell = text.split(), True
+    while True:  # changing a sentence can change whom the next one's "he" means
+        tokens = with_full_names(game, tokens)
+        sentences = judged(game, tokens, plain)
+        claims = [claim for line in sentences if line.tag == SUPPORTED for claim in line.claims]
+        if all(line.tag == SUPPORTED for line in sentences):
+            break
+        said, kept = {(claim.entity, claim.type) for claim in claims}, []
+        for line in sentences:
+            if line.tag == SUPPORTED:
+                kept += tokens[line.span]
+            elif retell:
+                kept += retold(game, line.claims, said)
+        tokens, retell = kept, False
+    lines = [with_team(game, tokens[line.span], line.unnamed) for line in sentences]
+    if not any(claim.type == "TEAM-RESULT" for claim in claims):
+        day = f"on {WEEKDAYS[game.day.weekday()]} ." if game.day else "."
+        lines.insert(0, result_sentence(game).removesuffix(".") + day)
+    # The article is written before the number that follows it has been chosen.
+    return re.sub(r"\ba(?= (?:8\d?|11|18|eight|eleven|eighteen) )", "an", " ".join(lines))
+
+
+def ask_for_support(model: TableModel, games: list[Game], precision: str) -> list[str]:
+    """Have a model that was trained with tags write supported sentences alone."""
+    games, vocab = readable(model, games), model.vocab
+    only = {word for word in vocab.supported_words if word.lower() not in UNCHECKED_WORDS}
+    # Besides the words that it may generate, the model must be able to read those that it copies.
+    needed = only.union(TAGS, [HIDDEN], vocab.values.tokens, SPELLED.values())
+    model = model.with_words([word for word in vocab.words.tokens if word in needed])
+    model.config = replace(model.config, beam=min(model.config.beam, SUPPORTED_BEAM))
+    rules = [forbid_words(model, only)]
+
+    def write_batch(model: TableModel, games: list[Game]) -> list[str]:
+        pieces = (begin(model, games[start : start + 8]) for start in range(0, len(games), 8))
+        waiting = drafts = list(chain.from_iterable(pieces))
+        for retries_left in reversed(range(1 + RETRIES)):
+            memory = collate([draft.memory for draft in waiting], device_of(model))
+            state = collate([draft.state for draft in waiting], device_of(model))
+            for draft, actions in zip(waiting, model.search(memory, state, rules), strict=True):
+                draft.actions = actions
+            waiting = [draft for draft in waiting if retries_left and draft.take_back(model.vocab)]
+            if not waiting:
+                break
+        texts = (model.vocab.spell(draft.shown, draft.actions) for draft in drafts)
+        return [supported_part(*pair, plain=False) for pair in zip(games, texts, strict=True)]
+
+    sizes = [len(game.entities) for game in games]
+    return write_all(model, games, sizes, write_batch, precision, batch_size=128)
+
+
+def names_a_player(game: Game, text: str) -> bool:
+    return any(mention.rows[0] > 1 for mention in find_mentions(game, text.split()))
+
+
 def write_supported(
     model: TableModel | None, games: list[Game], precision: str = "fp32"
 ) -> list[str]:
-    """The same, but saying only what each box score supports: see `table_mending`."""
-    allowed = (RESULTS | JUDGING).union(*map(plain_words, games))
-    mended = list(map(mend, games, write(model, games, precision, allowed)))
-    if bare := sum(not result.confirmed for result in mended):
-        log.warning("in %d of these, nothing said of a player was confirmed; try --raw", bare)
-    return [result.text for result in mended]
+    """The same as `write`, but saying only what each box score supports."""
+    texts = [""] * len(games)
+    if model is not None and model.vocab.supported_words:
+        texts = ask_for_support(model, games, precision)
+    # Without tags, or with too few supported sentences to learn from, the raw text is cut down.
+    empty = [i for i, game in enumerate(games) if not names_a_player(game, texts[i])]
+    for i, raw in zip(empty, write(model, [games[i] for i in empty], precision), strict=True):
+        texts[i] = supported_part(games[i], raw, plain=True)
+        if not names_a_player(games[i], texts[i]):
+            log.warning("%s: nothing said of a player was confirmed; try --raw", games[i].place)
+    return texts

@@ -1,6 +1,6 @@
 """The training loop, for any model.
 
-All the terms that the model returns (see `descent`) are logged. "text" on validation data picks
+All the terms that the model returns (see `update`) are logged. "text" on validation data picks
 the best weights; "loss" does, for a model that writes none.
 
 Every random choice of an update is drawn from (seed, step). So a run resumed from any
@@ -13,7 +13,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import chain, count, islice
@@ -23,12 +23,11 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from d2t import distributed
+from d2t import devices
 from d2t.batching import Example, chunks, collate, shuffled_batches
 from d2t.config import TrainConfig
-from d2t.descent import learning_rate, make_optimizer, require_finite, restore, update
-from d2t.distributed import add_up, my_share
-from d2t.hardware import autocast, device_of
+from d2t.devices import add_up, autocast, device_of, my_share
+from d2t.files import UserError
 from d2t.runs import Run
 
 log = logging.getLogger(__name__)
@@ -199,9 +198,9 @@ def train(
         smoothing=0,
         mininterval=1,
         leave=False,
-        disable=distributed.rank() > 0,
+        disable=devices.rank() > 0,
     )
-    replica = distributed.replicate(model)
+    replica = devices.replicate(model)
     if at.step == 0:
         save()  # From here on, a folder with best.pt has a last.pt too, unless it was deleted.
     with bar, deferred_interrupt() as interrupted, working_time(at.seconds) as clock:
@@ -213,7 +212,7 @@ def train(
                 seed = f"{config.seed} {epoch}"
                 batches = shuffled_batches(lengths["train"], config.batch_size, seed)
                 last_chance = 0 < at.epochs_since_best() == config.patience - 1
-            torch.manual_seed(config.seed * 1_000_003 + at.step + 123_456_791 * distributed.rank())
+            torch.manual_seed(config.seed * 1_000_003 + at.step + 123_456_791 * devices.rank())
             # A high rate can hide progress that its decay would show. So before a run is given up,
             # the rate falls to zero within one epoch. If that sets a new best, the run goes on.
             decay = 1 - index / per_epoch if last_chance else 1
@@ -223,7 +222,7 @@ def train(
             batch = collate([examples["train"][i] for i in mine], device)
             terms = update(replica.train(), batch, optimizer, config, share)
             # Processes must agree on the time and on when to stop, or one would wait for ever.
-            seconds = clock() / distributed.size()
+            seconds = clock() / devices.size()
             now = add_up({"seconds": seconds, "stop": interrupted.is_set()}, device)
 
             at.sums = {name: at.sums.get(name, 0.0) + value for name, value in terms.items()}
@@ -251,3 +250,81 @@ def train(
     log.info(at.why_finished(config, per_epoch))
     model.load_state_dict(run.load("best.pt"))
     model.eval()
+
+
+# ---- Gradient descent: the optimiser, its learning rate, and one update.
+#
+# A model is called on a batch and returns named scalars, each a mean over the batch's examples.
+# The one called "loss" is minimised.
+
+WARM_UP = 0.03  # share of the run in which AdamW's rate climbs to its peak
+
+
+def matrices_and_vectors(parameters: Collection[nn.Parameter]) -> list[list[nn.Parameter]]:
+    return [[p for p in parameters if p.ndim > 1], [p for p in parameters if p.ndim <= 1]]
+
+
+def make_optimizer(model: nn.Module, config: TrainConfig) -> torch.optim.Optimizer:
+    # Biases and layer-norm gains are too few to overfit, so only matrices decay.
+    matrices, vectors = matrices_and_vectors(list(model.parameters()))
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
+    rate, decay = config.learning_rate, config.weight_decay
+    if config.optimizer == "adagrad":
+        return torch.optim.Adagrad(groups, rate, weight_decay=decay, initial_accumulator_value=0.1)
+    return torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), weight_decay=decay, fused=True)
+
+
+def restore(model: nn.Module, optimizer: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
+    """Load a checkpoint, even if the model now declares its parameters in another order.
+
+    An optimiser saves its state by position. The saved weights have names and are in the order
+    of that time, so they tell which position each parameter had. A tied weight counts once.
+    """
+    model.load_state_dict(saved["model"])
+    by_name = dict(model.named_parameters(remove_duplicate=False))
+    saved_order = dict.fromkeys(by_name[name] for name in saved["model"] if name in by_name)
+    position = {p: i for i, p in enumerate(chain(*matrices_and_vectors(saved_order)))}
+    for ours, theirs in zip(
+        optimizer.param_groups, saved["optimizer"]["param_groups"], strict=True
+    ):
+        theirs["params"] = [position[parameter] for parameter in ours["params"]]
+    optimizer.load_state_dict(saved["optimizer"])
+
+
+def learning_rate(config: TrainConfig, progress: float, epoch: int, start: float = 0) -> float:
+    """The rate at a point of the run. `epoch` counts from 1, and the warm-up begins at `start`."""
+    if config.optimizer == "adagrad":
+        return config.learning_rate * 0.97 ** max(0, epoch - 3)
+    rising = 0.1 + max(0, progress - start) / WARM_UP
+    return config.learning_rate * min(1.0, rising) * (1 - progress)
+
+
+def update(
+    model: nn.Module,
+    batch: Any,
+    optimizer: torch.optim.Optimizer,
+    config: TrainConfig,
+    share: float = 1,
+) -> dict[str, float]:
+    """One step of gradient descent. Returns the loss terms.
+
+    share: of the whole batch, when other processes have the rest.
+    """
+    with autocast(device_of(model), config.precision):
+        terms = model(batch)
+    optimizer.zero_grad()
+    # Their gradients are averaged. Weighted so, that gives the whole batch's, however it was cut.
+    (terms["loss"] * (share * devices.size())).backward()
+    norm = nn.utils.clip_grad_norm_(model.parameters(), config.clip)
+    values = add_up({name: share * term.item() for name, term in terms.items()}, norm.device)
+    require_finite(values | {"gradient": norm.item()})  # before it can reach the weights
+    optimizer.step()
+    return values
+
+
+def require_finite(values: dict[str, float]) -> None:
+    if broken := [f"{name} is {v}" for name, v in values.items() if not math.isfinite(v)]:
+        raise UserError(
+            f"training diverged ({', '.join(broken)}); the last checkpoint is intact. "
+            "Start again with a lower --learning-rate or with --precision fp32"
+        )

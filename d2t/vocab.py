@@ -1,7 +1,10 @@
-"""A two-way map between strings and the integers that index an embedding table."""
+"""Two ways to map text to the integers that index an embedding table: by words, or by subwords."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+
+import numpy as np
 
 PAD, UNK, START, END = range(4)
 SPECIALS = ["<pad>", "<unk>", "<start>", "<end>"]
@@ -29,3 +32,98 @@ class Vocab:
 
     def spell(self, index: int) -> str:
         return SPECIALS[index] if index < len(SPECIALS) else self.tokens[index - len(SPECIALS)]
+
+
+# ---- A subword tokeniser, learned from a corpus by byte-pair encoding (Sennrich et al. 2016).
+#
+# Start from single characters, and keep joining the pairs that most often stand together. It needs
+# no dictionary and no spaces, so one method serves Chinese and English. Nothing is ever unknown: a
+# character too rare for the vocabulary is spelled as its UTF-8 bytes, so every text round-trips.
+
+# No token crosses the edge of a piece: a word, a number, or a clause of Chinese. So a number is
+# cut up the same way wherever it stands, and can be copied from one text to another.
+PIECE = re.compile(
+    r" ?[A-Za-z]+| ?[0-9]+(?:\.[0-9]+)?%?|[^\W\dA-Za-z_]+[，。、；：,]?|.", re.DOTALL
+)
+BYTES = [f"<byte {value}>" for value in range(256)]
+LONGEST = 12  # characters in a token
+SAMPLE = 2_000_000  # characters that are enough to find the common pairs
+
+
+def longest_match(
+    text: str, start: int, known: Container[str], longest: int, prefix: str = ""
+) -> int:
+    """The end of the longest known string at `start`; `start` itself if there is none."""
+    end = min(len(text), start + longest)
+    while end > start and prefix + text[start:end] not in known:
+        end -= 1
+    return end
+
+
+class Subwords(Vocab):
+    """A vocabulary of bytes, characters and joined pieces, which can spell any text."""
+
+    def __init__(self, tokens: Iterable[str]) -> None:
+        super().__init__(tokens)
+        self.pieces: dict[str, list[int]] = {}  # those already encoded
+
+    @classmethod
+    def learn(cls, texts: list[str], size: int, min_count: int) -> "Subwords":
+        """Every character seen `min_count` times, then joins seen as often, up to `size`."""
+        counts = Counter("".join(texts))
+        tokens = sorted(character for character, n in counts.items() if n >= min_count)
+        index = {token: i for i, token in enumerate(tokens)}
+        sample = texts[:: 1 + counts.total() // SAMPLE]
+        # The sample as one array of token numbers, with -1 between pieces and for rare characters.
+        pieces = (piece for text in sample for piece in PIECE.findall(text))
+        line = np.array([i for piece in pieces for i in (*(index.get(c, -1) for c in piece), -1)])
+
+        while (room := size - len(SPECIALS) - len(BYTES) - len(tokens)) > 0:
+            base = len(tokens)
+            pairs = np.where((line[:-1] >= 0) & (line[1:] >= 0), line[:-1] * base + line[1:], -1)
+            distinct, times = np.unique(pairs[pairs >= 0], return_counts=True)
+            # The textbook joins one pair and counts again. We join many, if they cannot overlap.
+            joined: dict[int, int] = {}
+            lefts, rights = set[int](), set[int]()
+            for k in np.argsort(-times, kind="stable")[:100]:
+                left, right = divmod(int(distinct[k]), base)
+                token = tokens[left] + tokens[right]
+                clash = left in rights or right in lefts or len(token) > LONGEST
+                if times[k] >= min_count and len(joined) < room and not clash:
+                    if token not in index:
+                        index[token] = len(tokens)
+                        tokens.append(token)
+                    joined[int(distinct[k])] = index[token]
+                    lefts.add(left)
+                    rights.add(right)
+            if not joined:
+                break
+            hit = np.isin(pairs, list(joined))
+            hit[1:] &= ~hit[:-1]  # in "000", only the first pair
+            places = hit.nonzero()[0]
+            line[places] = [joined[pair] for pair in pairs[places].tolist()]
+            line = np.delete(line, places + 1)
+        return cls(BYTES + tokens)
+
+    def encode(self, text: str) -> list[int]:
+        return [i for piece in PIECE.findall(text) for i in self.encode_piece(piece)]
+
+    def encode_piece(self, piece: str) -> list[int]:
+        """Take the longest token that fits, again and again."""
+        if piece not in self.pieces:
+            ids, start = [], 0
+            while start < len(piece):
+                end = longest_match(piece, start, self.ids, LONGEST)
+                spelled = (
+                    [piece[start:end]] if end > start else [BYTES[b] for b in piece[start].encode()]
+                )
+                ids += [self.ids[token] for token in spelled]
+                start = max(end, start + 1)
+            self.pieces[piece] = ids
+        return self.pieces[piece]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """The text of ordinary tokens. Sampled bytes that spell no character are dropped."""
+        places = (i - len(SPECIALS) for i in ids if i >= len(SPECIALS))
+        data = (bytes([i]) if i < len(BYTES) else self.tokens[i].encode() for i in places)
+        return b"".join(data).decode(errors="ignore")

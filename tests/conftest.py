@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from d2t.download import data_folder
-from d2t.table_config import PAPER, SMALL
+from d2t.datasets import data_folder
+from d2t.presets import TABLE_PAPER as PAPER
+from d2t.presets import TABLE_SMALL as SMALL
 from d2t.table_data import prepare
 from d2t.table_model import build_model
-from d2t.table_splits import Splits
-from d2t.table_toy import toy_game
+from d2t.table_splits import Splits, toy_game
 
 ROOT = Path(__file__).parent.parent
 NARROW = {"width": 10, "feature_width": 3, "score_width": 4, "pointer_width": 6, "dropout": 0.0}

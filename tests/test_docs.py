@@ -3,14 +3,16 @@
 A block marked `python` or `sh` is run. Commands that are slow or need files are left unmarked.
 """
 
+import json
 import re
 import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, script
+from conftest import ROOT, toy_games
+from in_process import script
 
-from d2t.exercise_source import text_of
+from d2t.exercises import text_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -77,3 +79,28 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
                 subprocess.run([sys.executable, *command[1:]], check=True)
             else:
                 script(*command[1:])
+
+
+def test_the_readmes_commands_run(tmp_path, monkeypatch):
+    """Each as it is written, but for two steps of training, and with toys for the real data."""
+    data = tmp_path / "data"
+    (data / "rotowire").mkdir(parents=True)
+    for seed, split in enumerate(["train", "valid", "test"]):
+        (data / "rotowire" / f"{split}.json").write_text(json.dumps(toy_games(4, seed)))
+    rows = [f"公司净利润增长{n}%。,公司营收增长{n}%。" for n in range(10)]
+    (data / "news_reports_dataset.csv").write_text("\n".join(["news,reports", *rows]), "utf-8")
+    (tmp_path / "games.json").write_text(json.dumps(toy_games(1)))
+    (tmp_path / "summaries.txt").write_text(" ".join(toy_games(1)[0]["summary"]))
+    monkeypatch.setenv("D2T_DATA", str(data))
+    monkeypatch.setattr("d2t.table_facts.FEWEST_STEPS", 2)
+    monkeypatch.setattr("d2t.table_splits.SIZES", {"train": 4, "valid": 2, "test": 2})
+    monkeypatch.chdir(tmp_path)
+
+    commands = re.findall(r"^python (?!-m pytest)([^#\n]+)", PAGES[0].read_text("utf-8"), re.M)
+    assert len(commands) >= 10
+    for command in commands:
+        command = command.replace("RUN", "runs/table-rotowire-small").replace("FILE", "games.json")
+        name, *flags = command.replace("-m d2t.exercises", "d2t/exercises.py").split()
+        script(name, *flags, *"--max-steps 2 --max-length 9".split() * name.startswith("train"))
+    assert "<svg" in (tmp_path / "page.html").read_text("utf-8")
+    assert (tmp_path / "coursework" / "d2t" / "li_model.py").is_file()

@@ -9,9 +9,7 @@ import sys
 import pytest
 from conftest import ROOT
 
-from d2t.exercise_list import EDITION, EXERCISES
-from d2t.exercise_marking import mark_all
-from d2t.exercise_source import blank, reference, text_of
+from d2t.exercises import EDITION, EXERCISES, blank, mark_all, reference, text_of
 
 
 def exercises(*args, status=0):

@@ -8,10 +8,10 @@ from conftest import ROOT
 
 from benchmarks.experiment_tables import TABLES, Row, Table
 from benchmarks.experiments import markdown, name_of, training_flags
-from d2t import report_config, table_config
+from d2t import presets
 from d2t.config import add_flags, with_flags
 
-PRESETS = {"train_table.py": table_config.SMALL, "train_report.py": report_config.SMALL}
+PRESETS = {"train_table.py": presets.TABLE_SMALL, "train_report.py": presets.REPORT_SMALL}
 DATA = argparse.Namespace(games="rotowire", reports="news_reports.csv")
 
 

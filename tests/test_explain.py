@@ -6,11 +6,12 @@ import re
 import pytest
 import torch
 from browser import AVAILABLE, END, RIGHT, TAB, chromium
-from conftest import ROOT, script, toy_games
+from conftest import ROOT, toy_games
+from in_process import script
 
-from d2t import table_explain
-from d2t.page import tag, tostring
-from d2t.report_toy import toy_csv
+from d2t import explain_table
+from d2t.explain_page import tag, tostring
+from d2t.report_splits import toy_csv
 from d2t.runs import Run
 from d2t.table_games import parse_game
 from d2t.table_model import load_model
@@ -34,7 +35,7 @@ def test_text_stays_text():
 
 def test_the_page_shows_the_summary_that_the_model_writes():
     model, game = load_model(Run(RUNS / "table-format-1")), parse_game(toy_games(1, seed=99)[0])
-    summary, graph, _ = table_explain.explain(model, game)
+    summary, graph, _ = explain_table.explain(model, game)
     assert (
         "".join(summary.find(".//p[@id='summary']").itertext()).strip() == write(model, [game])[0]
     )

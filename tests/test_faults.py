@@ -15,12 +15,12 @@ import torch
 from conftest import CONFIGS, ROOT, build, toy_games
 from in_process import script
 
-from d2t import distributed, training
+from d2t import devices, training
 from d2t.batching import collate
-from d2t.cache import cached
-from d2t.descent import update
+from d2t.datasets import cached
 from d2t.files import UserError
 from d2t.runs import Run
+from d2t.training import update
 
 FLAGS = "--width 10 --epochs 2 --batch-size 4 --min-length 1 --max-length 3 --device cpu".split()
 
@@ -37,9 +37,7 @@ def train_table(*args):
 def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
     (tmp_path / "games.json").write_text(json.dumps(toy_games(10)))
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["pytest", "torch._dynamo", "d2t.table_commands", "d2t.training"]
-    )
+    context.set_forkserver_preload(["pytest", "torch._dynamo", "d2t.table_scores", "d2t.training"])
 
     def attempt(name, seconds=None):
         flags = "--data", tmp_path / "games.json", "--preset", "tiny", "--out", tmp_path / name
@@ -88,12 +86,12 @@ def gradients(indices):
     """Of one update on these games. Nothing is random: no dropout, and no countdown to jitter."""
     config = replace(CONFIGS["small"], countdown=False, clip=1e9)
     model, examples = build(config)
-    mine, share = distributed.my_share(indices)
+    mine, share = devices.my_share(indices)
     batch, optimizer = (
         collate([examples["train"][i] for i in mine]),
         torch.optim.SGD(model.parameters(), 0),
     )
-    terms = update(distributed.replicate(model), batch, optimizer, config, share)
+    terms = update(devices.replicate(model), batch, optimizer, config, share)
     return terms, [parameter.grad for parameter in model.parameters()]
 
 
@@ -138,6 +136,6 @@ def test_both_scripts_train_under_torchrun_as_they_do_alone(tmp_path, command):
 
 
 if __name__ == "__main__":  # one of torchrun's two processes
-    distributed.join(torch.device("cpu"))
-    torch.save(list(map(gradients, BATCHES)), f"{distributed.rank()}.pt")
-    distributed.leave()
+    devices.join(torch.device("cpu"))
+    torch.save(list(map(gradients, BATCHES)), f"{devices.rank()}.pt")
+    devices.leave()

@@ -12,10 +12,9 @@ import pytest
 import torch
 from conftest import toy_games
 
-from d2t import cache, files, table_splits
-from d2t.cache import cached, fingerprint
+from d2t import files, table_splits
 from d2t.config import TrainConfig
-from d2t.download import Download, blob_id
+from d2t.datasets import Download, blob_id, cached, fingerprint
 from d2t.files import UserError, json_object, read_lines, read_texts, write_atomic
 from d2t.report_splits import open_pairs
 from d2t.runs import FORMAT, Run
@@ -215,7 +214,7 @@ def test_a_file_that_a_scanner_holds_is_replaced_when_it_lets_go(tmp_path, monke
 
 
 def test_a_fingerprint_follows_the_imports_of_its_modules(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "PACKAGE", tmp_path)
+    monkeypatch.setattr("d2t.datasets.PACKAGE", tmp_path)
     sources = {
         "a": "import json\nfrom d2t.b import x",
         "b": "from d2t import (\n    a,\n    c as see,\n)",

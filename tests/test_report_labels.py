@@ -9,19 +9,22 @@ import torch
 from conftest import real
 
 from d2t import report_lexicon as lexicon
+from d2t.crf import Span, spans_of
 from d2t.files import UserError
-from d2t.report_config import LABEL_KINDS
+from d2t.presets import LABEL_KINDS
 from d2t.report_labels import (
     TYPES,
     Labeller,
     Matcher,
+    features,
+    learn,
+    polarity,
+    read_labelled,
     read_seeds,
     topic_scores,
     train_tagger,
 )
-from d2t.report_sentiment import features, learn, polarity, read_labelled
 from d2t.report_splits import Pair, open_pairs, read_news
-from d2t.tagger import Span, spans_of
 
 CLEAN = 'news,reports,split\n甲 涨,"好， \n很好, yes",train\n乙跌,差,valid\n丙平,中,test\n'
 CPU = torch.device("cpu")

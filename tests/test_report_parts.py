@@ -10,11 +10,10 @@ from conftest import assert_same
 from torch import distributions, nn
 
 from d2t.crf import CRF
-from d2t.phrases import Continuations, phrase_counts, word_counts
-from d2t.retrieval import Index
-from d2t.subwords import Subwords
+from d2t.report_retrieval import Continuations, Index, phrase_counts, word_counts
 from d2t.transformer import Transformer, angles, rotate, sinusoids
 from d2t.vae import Gaussian, GaussianEncoder, active_units, bernoulli_kl, gaussian_kl
+from d2t.vocab import Subwords
 
 CPU = torch.device("cpu")
 

@@ -17,13 +17,12 @@ from d2t.check_mentions import number_at
 from d2t.config import with_flags
 from d2t.files import UserError
 from d2t.li_ranking import importance_sets, number_sets
+from d2t.presets import TABLE_SMALL as SMALL
 from d2t.table_alignment import plain_numbers
-from d2t.table_baselines import ContentGate
-from d2t.table_config import SMALL
+from d2t.table_baselines import ContentGate, template
 from d2t.table_extensions import choose, fitting_length, given_ranks
 from d2t.table_games import parse_game, read_games
-from d2t.table_ranking_scores import ranking_scores
-from d2t.table_template import template
+from d2t.table_scores import ranking_scores
 from d2t.table_writing import search, write
 from d2t.vocab import END, PAD
 
@@ -70,6 +69,7 @@ def test_cc_has_one_softmax_over_all_records():
     memory, _ = model.start(batch, model.encoder(batch))
     present, query = batch.column[0] != PAD, model.decoder.attention.queries(d[0, 0])[10:]
     slow = loops.softmax([query @ r for r in model.encoder.embed(batch)[0][present]])
+    memory = model.decoder.cover(memory, batch.previous[:, None, :1], slice(None))
     fast = model.decoder.attention(d, memory)[1][0, 0].exp()
     assert_same(fast[present.flatten()], torch.stack(list(slow)), model.encoder.parameters())
 

@@ -12,10 +12,9 @@ from d2t.check_mentions import find_mentions, read_sentences
 from d2t.files import UserError
 from d2t.prose import detokenize, sentences, tokenize
 from d2t.table_alignment import Cues, align
-from d2t.table_audit import audit, points_disagree
 from d2t.table_data import prepare, with_derived
 from d2t.table_games import parse_game, parse_games, read_games
-from d2t.table_splits import SPLITS, Splits, identity, open_splits
+from d2t.table_splits import SPLITS, Splits, audit, identity, open_splits, points_disagree
 
 
 def test_a_game_is_read_as_rows(raw_game):

@@ -8,9 +8,16 @@ from conftest import real, toy_games
 from torch import nn
 
 from benchmarks.extractor_evidence import read_tuples
-from d2t.relations import BiLSTM, Ensemble, Marked
-from d2t.table_extractor import candidates, load_extractor, possible_types
-from d2t.table_facts import Fact, fact_scores
+from d2t.table_facts import (
+    BiLSTM,
+    Ensemble,
+    Fact,
+    Marked,
+    candidates,
+    fact_scores,
+    load_extractor,
+    possible_types,
+)
 from d2t.table_games import parse_game, read_games
 from d2t.table_splits import open_splits
 

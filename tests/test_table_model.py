@@ -11,16 +11,17 @@ from conftest import CONFIGS, NARROW, assert_same, build, small_splits
 from torch import nn
 
 from d2t.batching import collate
-from d2t.descent import learning_rate, make_optimizer, update
-from d2t.hardware import autocast
+from d2t.devices import autocast
 from d2t.li_model import LiModel
 from d2t.li_ranking import column_ranks, importance_sets, number_sets
-from d2t.table_config import PAPER, PRESETS
+from d2t.presets import TABLE_PAPER as PAPER
+from d2t.presets import TABLE_PRESETS as PRESETS
 from d2t.table_data import TEAMS, entity_graph
 from d2t.table_games import parse_game
 from d2t.table_model import TableModel
-from d2t.table_ranking_scores import order_scores, ranking_scores
+from d2t.table_scores import order_scores, ranking_scores
 from d2t.table_writing import search, write
+from d2t.training import learning_rate, make_optimizer, update
 from d2t.vocab import END, PAD, START
 
 SMALL = CONFIGS["small"]
@@ -48,8 +49,9 @@ def test_the_paper_preset_is_the_papers_setting():
         "model": "henc", "reasoning": "gat", "rank_embeddings": "none",
         "nr_order": "descending", "ir_order": "ascending",
     }  # fmt: skip
-    # Everything else is off. Only the selector, which is off, reads the threshold.
-    switched_on = {k: v for k, v in asdict(PAPER).items() if v and k != "threshold"}
+    # Everything else is off. These two are read only by parts that are off.
+    unread = ("threshold", "comparison_gain")
+    switched_on = {k: v for k, v in asdict(PAPER).items() if v and k not in unread}
     assert switched_on == stated | from_their_code | unablated
     rates = [learning_rate(PAPER, 0.5, epoch) for epoch in (1, 3, 4, 5)]
     assert rates == pytest.approx([0.15, 0.15, 0.15 * 0.97, 0.15 * 0.97**2])
@@ -351,7 +353,7 @@ def test_no_tensor_strays_to_the_default_device(config):
 @all_variants
 def test_bf16_stays_close_to_fp32(config, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM needs hardware bf16
-    monkeypatch.setattr("d2t.hardware.has_bf16", lambda device: True)
+    monkeypatch.setattr("d2t.devices.has_bf16", lambda device: True)
     model, examples = build(replace(config, **SHORT))
     batch, _ = collate(examples["train"][:3]), model.eval()
     with autocast(torch.device("cpu"), "bf16"):

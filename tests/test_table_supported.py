@@ -1,23 +1,27 @@
-"""What `generate` lets through. The game is `raw_game`: the Red Kites won 80-70, on a Monday."""
+"""What a box score supports. The game is `raw_game`: the Red Kites won 80-70, on a Monday."""
 
 import random
 import re
+from dataclasses import replace
 
 import pytest
-from conftest import toy_games
+import torch
+from conftest import CONFIGS, build, small_splits, toy_games
 
-from d2t.check_mentions import SPELLED
+from d2t.batching import collate
+from d2t.check_mentions import SPELLED, read_sentences
+from d2t.table_alignment import FALSE, SUPPORTED, UNSUPPORTED, Token, align, comparisons
+from d2t.table_data import plain_words, with_tags
 from d2t.table_games import parse_game
-from d2t.table_mending import mend
-from d2t.table_supported import verdicts
+from d2t.table_writing import begin, judged, readable, supported_part
+from d2t.vocab import END
 
 OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
+TEAM = "For the (Red Kites|Owls) , "
 
 
-@pytest.fixture
-def no_top_scorers(monkeypatch):
-    """Leave out the sentences that would be added for them."""
-    monkeypatch.setattr("d2t.table_mending.top_scorers", lambda players: [])
+def kept(raw, text, plain=False):
+    return supported_part(parse_game(raw), text, plain)
 
 
 @pytest.mark.parametrize(
@@ -32,9 +36,10 @@ def no_top_scorers(monkeypatch):
         "The Owls shot 58 percent from the field .",
     ],
 )
-def test_a_supported_sentence_stays(raw_game, no_top_scorers, sentence):
+def test_a_supported_sentence_stays(raw_game, sentence):
     text = f"{OPENING} {sentence}"
-    assert mend(parse_game(raw_game), text).text == text
+    for plain in (False, True):
+        assert re.sub(TEAM, "", kept(raw_game, text, plain)) == text
 
 
 @pytest.mark.parametrize(
@@ -63,7 +68,7 @@ def test_a_supported_sentence_stays(raw_game, no_top_scorers, sentence):
         "The Red Kites beat the Owls .",
         "The Owls shot 58 percent from the field and beat the Red Kites .",
         "They shot 58 percent from the field .",
-        "The Owls had a 21 - 16 first quarter .",
+        "The Owls had a 21 - 17 first quarter .",
         "C.J. Brook led the Owls with one assist .",
         "Eve Dunn scored 52 points from beyond the arc .",
         "Eve Dunn scored 52 points , including a three - pointer .",
@@ -82,12 +87,12 @@ def test_a_supported_sentence_stays(raw_game, no_top_scorers, sentence):
     ],
 )
 def test_any_other_goes(raw_game, sentence):
-    judged = verdicts(parse_game(raw_game), f"{OPENING} {sentence}")
-    assert [line.good for line in judged] == [True, False]
+    lines = judged(parse_game(raw_game), f"{OPENING} {sentence}".split(), plain=True)
+    assert [line.tag == SUPPORTED for line in lines] == [True, False]
 
 
 @pytest.mark.parametrize(
-    ("written", "mended"),
+    ("written", "retold"),
     [
         ("The Owls will host the Bulls on Friday .", ""),
         ("Eve Dunn scored 51 points .", ""),
@@ -96,38 +101,38 @@ def test_any_other_goes(raw_game, sentence):
         ("Archer scored 28 points .", ""),  # there are two
         (
             "C.J. Brook had a game - high 40 points , 7 rebounds , 1 assists and 9 steals .",
-            "C.J. Brook finished with 40 points , seven rebounds and one assist .",
+            "C.J. Brook had 40 points , seven rebounds and one assist .",
         ),
         (
             "Eve Dunn led the bench with 52 points ( 20 - 31 FG ) , and Flo Archer had 9 assists .",
-            "Eve Dunn finished with 52 points on 20 - of - 31 shooting . "
-            "Flo Archer had nine assists .",
+            "Eve Dunn had 52 points . Flo Archer had nine assists .",
         ),
         (
             "Eve Dunn had a huge 52 points and 12 rebounds . Eve Dunn scored 52 points .",
-            "Eve Dunn finished with 12 rebounds . Eve Dunn scored 52 points .",
+            "Eve Dunn had 12 rebounds . Eve Dunn scored 52 points .",
         ),
     ],
 )
-def test_what_was_true_in_it_is_told_plainly(raw_game, no_top_scorers, written, mended):
-    assert mend(parse_game(raw_game), f"{OPENING} {written}").text == f"{OPENING} {mended}".strip()
+def test_what_was_true_in_it_is_told_plainly(raw_game, written, retold):
+    text = kept(raw_game, f"{OPENING} {written}", plain=True)
+    assert re.sub(TEAM, "", text) == f"{OPENING} {retold}".strip()
 
 
 def test_whatever_is_written_the_result_is_true():
-    """Toy summaries are spoiled, mended, and then read here with no help from the checker."""
+    """Toy summaries are spoiled, retold, and then read here with no help from the checker."""
     rng, raws, numbers = random.Random(0), toy_games(40), 0
     digits = {word: digit for digit, word in SPELLED.items()}
     for raw in raws:
         other, box = rng.choice(raws)["summary"], raw["box_score"]
         tokens = [rng.choice(other) if rng.random() < 0.05 else token for token in raw["summary"]]
-        text = " ".join(
-            digits.get(t, t) for t in mend(parse_game(raw), " ".join(tokens)).text.split()
-        )
+        text = " ".join(digits.get(t, t) for t in kept(raw, " ".join(tokens), plain=True).split())
         lines = sorted((raw["home_line"], raw["vis_line"]), key=lambda line: -int(line["TEAM-PTS"]))
-        result = r"{0[TEAM-NAME]} \w+ the [\w ]*{1[TEAM-NAME]} (, )?{0[TEAM-PTS]} - {1[TEAM-PTS]} "
+        result = r"{0[TEAM-NAME]} [^.]+ {1[TEAM-NAME]} [^.]*{0[TEAM-PTS]} - {1[TEAM-PTS]} "
         assert re.search(result.format(*lines), text)
         for sentence in text.split(" . "):
             named = [row for row, name in box["PLAYER_NAME"].items() if name in sentence]
+            if len(named) > 1:  # a lost full stop has joined two sentences
+                continue
             if named:
                 (row,) = named
             elif not sentence.startswith("He "):
@@ -139,56 +144,137 @@ def test_whatever_is_written_the_result_is_true():
             if re.search(r"\bled\b|top scorer", sentence):
                 assert int(box["PTS"][row]) == max(int(box["PTS"][r]) for r in side)
             for line in lines:
-                assert (
-                    line["TEAM-NAME"] not in sentence or line["TEAM-CITY"] == box["TEAM_CITY"][row]
-                )
+                if re.search(f"(for|led) the {line['TEAM-NAME']}", sentence):
+                    assert line["TEAM-CITY"] == box["TEAM_CITY"][row]
     assert numbers > 200
 
 
 def test_nobody_is_called_top_scorer_while_a_team_mates_points_are_unknown(raw_game):
     raw_game["box_score"]["PTS"]["1"] = None  # Brook's
     text = f"{OPENING} Ann Archer was the top scorer for the Owls with 30 points ."
-    assert mend(parse_game(raw_game), text).text == (
-        f"{OPENING} Ann Archer finished with 30 points . "
-        "Eve Dunn had 52 points , 12 rebounds and two assists ."
+    assert kept(raw_game, text) == (f"{OPENING} For the Owls , Ann Archer had 30 points .")
+
+
+def test_a_player_who_follows_the_other_side_is_given_his_team(raw_game):
+    start = f"{OPENING} The Owls were led by C.J. Brook with 40 points . Ann Archer had 30 points ."
+    text = f"{start} Eve Dunn added 52 points . Flo Archer added 28 points ."
+    assert kept(raw_game, text) == (
+        f"{start} For the Red Kites , Eve Dunn added 52 points . Flo Archer added 28 points ."
     )
 
 
-def test_a_player_who_follows_the_other_side_is_given_his_team(raw_game, no_top_scorers):
-    kept = f"{OPENING} Ann Archer had 30 points . The Owls were led by C.J. Brook with 40 points ."
-    text = f"{kept} Eve Dunn added 52 points . Flo Archer added 28 points ."
-    assert mend(parse_game(raw_game), text).text == (
-        f"{kept} For the Red Kites , Eve Dunn added 52 points . Flo Archer added 28 points ."
-    )
+def test_he_goes_with_the_sentence_that_named_him(raw_game):
+    start = f"{OPENING} For the Owls , C.J. Brook had 40 points ."
+    text = f"{start} Eve Dunn had 50 points . He added 12 rebounds ."
+    assert kept(raw_game, text) == start
 
 
-def test_he_goes_with_the_sentence_that_named_him(raw_game, no_top_scorers):
-    kept = f"{OPENING} C.J. Brook had 40 points ."
-    text = f"{kept} Eve Dunn had 50 points . He added 12 rebounds ."
-    assert mend(parse_game(raw_game), text) == (kept, True)
-
-
-def test_he_cannot_change_sides(raw_game, no_top_scorers):
-    kept = f"{OPENING} Eve Dunn had 52 points ."
-    text = f"{kept} He added 12 rebounds for the Owls ."
-    assert mend(parse_game(raw_game), text).text == f"{kept} Eve Dunn finished with 12 rebounds ."
+def test_he_cannot_change_sides(raw_game):
+    start = f"{OPENING} For the Red Kites , Eve Dunn had 52 points ."
+    text = f"{start} He added 12 rebounds for the Owls ."
+    assert kept(raw_game, text) == f"{start} Eve Dunn had 12 rebounds ."
 
 
 @pytest.mark.parametrize(
     "result",
     ["Owls defeated the Red Kites", "Owls also beat the Red Kites", "Red Kites beat the Red Kites"],
 )
-def test_a_summary_always_says_who_won(raw_game, no_top_scorers, result):
+def test_a_summary_always_says_who_won(raw_game, result):
     text = f"The {result} 80 - 70 . Eve Dunn had 52 points ."
-    assert mend(parse_game(raw_game), text).text == (
+    assert kept(raw_game, text) == (
         "The South Bay Red Kites ( 10 - 4 ) defeated the Northam Owls ( 6 - 8 ) 80 - 70 "
-        "on Monday . Eve Dunn had 52 points ."
+        "on Monday . For the Red Kites , Eve Dunn had 52 points ."
     )
 
 
-def test_each_sides_top_scorer_is_added_before_his_team_mates(raw_game):
-    text = f"{OPENING} Flo Archer had 28 points ."
-    assert mend(parse_game(raw_game), text).text == (
-        f"{OPENING} Eve Dunn had 52 points , 12 rebounds and two assists . Flo Archer had 28 "
-        "points . C.J. Brook had 40 points , seven rebounds and one assist ."
-    )
+def test_comparisons_are_what_a_reader_sees(raw_game):
+    rows = comparisons(parse_game(raw_game)).tolist()
+    # The Red Kites were at home, won by 7 to 19, and led by 10 or more at half time.
+    assert rows[0] == [0] * 9 + [2, 6, 5]
+    assert rows[1] == [0] * 9 + [1, 2, 1]
+    by_name = dict(zip((e.name for e in parse_game(raw_game).entities), rows, strict=True))
+    # A starter with a double-double, first of two in double figures, and the only such starter.
+    # She had the game's most points and rebounds, and not even her side's most assists.
+    assert by_name["Eve Dunn"] == [1, 4, 1, 3, 1, 2, 3, 3, 1, 0, 0, 0]
+    assert by_name["Flo Archer"] == [2, 2, 2, 3, 1, 2, 1, 1, 3, 0, 0, 0]
+    assert by_name["C.J. Brook"] == [1, 2, 1, 3, 1, 3, 2, 2, 1, 0, 0, 0]
+    assert by_name["Dee Cole"] == [0] * 12  # she did not play
+
+
+def test_each_training_sentence_opens_with_its_tag(raw_game):
+    sentences = {
+        OPENING: SUPPORTED,
+        "Eve Dunn had 52 points for the Red Kites .": SUPPORTED,
+        "Flo Archer had a game - high 28 points .": FALSE,
+        "C.J. Brook had 40 points .": UNSUPPORTED,  # a reader would put him on the Red Kites
+        "Ann Archer had 30 points .": SUPPORTED,
+        "Ann Archer , as all who came out to see her had hoped , had 5 assists .": UNSUPPORTED,
+        "Ann Archer was the only other starter to score .": FALSE,
+        "The Owls play again on Friday .": UNSUPPORTED,
+    }
+    game = parse_game(raw_game | {"summary": " ".join(sentences).split()})
+    text = with_tags(game, align(game, read_sentences(game, game.summary), None, spelled=True))
+    expected = " ".join(f"{tag} {sentence}" for sentence, tag in sentences.items())
+    assert " ".join(token.text for token in text) == expected
+
+
+def test_plain_words_are_those_at_home_in_supported_sentences():
+    text = f"{SUPPORTED} scored scored season {UNSUPPORTED} {'season ' * 9} scored injury"
+    tokens = [Token(word, []) for word in text.split()]
+    assert plain_words([tokens]) == [SUPPORTED, "scored"]
+
+
+def test_a_false_sentence_is_read_but_not_taught():
+    model, examples = build(replace(CONFIGS["small"], countdown=False))
+    words, batch = model.vocab.words, collate(examples["train"][:1])
+
+    def loss(*tokens):
+        actions = torch.tensor([[words[token] for token in tokens] + [END]]).unsqueeze(-1)
+        example = replace(batch, actions=actions)
+        return model.text_terms(example, model.encoder(example))["text"]
+
+    true = SUPPORTED, "points", "."
+    # Only END is charged for, so twenty more words change the loss by less than one word costs.
+    one_word = loss(*true, SUPPORTED, "the", ".") - loss(*true, SUPPORTED, ".")
+    assert abs(loss(*true, FALSE, *["the"] * 20, ".") - loss(*true)) < one_word
+    assert loss(*true, UNSUPPORTED, *["the"] * 20, ".") - loss(*true) > 10 * one_word
+    assert loss(FALSE, "the", ".", *true) != loss(FALSE, "points", ".", *true)
+
+
+def test_a_model_with_fewer_words_scores_them_as_before():
+    model, _ = build(CONFIGS["small"])
+    words = [word for word in model.vocab.words.tokens if word != "points"]
+    fewer = model.with_words(words)
+    state = torch.randn(10)
+    before, after = model.decoder.generator(state), fewer.decoder.generator(state)
+    assert len(after) == len(before) - 1
+    for word in words:
+        assert after[fewer.vocab.words[word]].item() == pytest.approx(
+            before[model.vocab.words[word]].item(), abs=1e-6
+        )
+
+
+def test_a_sentence_that_is_taken_back_is_written_again_without_its_false_word():
+    model, _ = build(replace(CONFIGS["small"], threshold=0.0, max_length=40))
+    model, vocab = model.eval(), model.vocab
+    (game,) = readable(model, small_splits()["valid"][:1])
+    (draft,) = begin(model, [game])
+    side = [player for player in draft.shown.players if player.home]
+    player = min(side, key=lambda player: player.number("PTS"))  # who therefore did not lead
+    first = f"{player.name} had {player.cells['REB']} rebounds ."
+    team = game.teams[0].cells["TEAM-NAME"]
+    second = f"{player.name} led the {team} with {player.cells['PTS']} points ."
+    told = replace(draft.shown, summary=f"{first} {second}".split())
+    text = align(told, read_sentences(told, told.summary), None, spelled=False)
+    draft.actions = [vocab.actions(draft.shown, token)[0] for token in text]
+
+    assert draft.take_back(vocab)
+    assert vocab.spell(draft.shown, draft.memory.prefix.tolist()) == first
+    (barred,) = draft.memory.barred.tolist()
+    assert vocab.token(draft.shown, barred) == "led"
+    with torch.no_grad():  # make it the word that the model most wants to write
+        model.decoder.generator.bias[barred] = 50
+    (actions,) = model.search(collate([draft.memory]), collate([draft.state]), [])
+    again = vocab.spell(draft.shown, actions)
+    assert again.startswith(f"{first} ")
+    assert "led" not in again.removeprefix(f"{first} ").split(" . ")[0].split()

@@ -15,10 +15,9 @@ from conftest import CONFIGS, build
 from d2t import training
 from d2t.batching import collate, pack, shuffled_batches, unpack
 from d2t.config import TrainConfig
-from d2t.descent import learning_rate, make_optimizer, restore
 from d2t.files import UserError
 from d2t.runs import Run
-from d2t.training import Position, train
+from d2t.training import Position, learning_rate, make_optimizer, restore, train
 
 CONFIG = replace(CONFIGS["small"], epochs=3, minutes=None, batch_size=5, dropout=0.2)  # 9 steps
 

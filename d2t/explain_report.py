@@ -3,6 +3,7 @@
 K vectors in z   Z the size of each   N topics
 """
 
+from argparse import Namespace
 from collections.abc import Iterator
 from itertools import groupby
 from xml.etree.ElementTree import Element
@@ -11,17 +12,17 @@ import torch
 from torch import Tensor
 
 from d2t.batching import collate
+from d2t.cli import pick
+from d2t.devices import choose_device, device_of
 from d2t.devti_model import DeVTI
-from d2t.hardware import device_of
-from d2t.page import pointable, section, table, tag
+from d2t.explain_page import pointable, section, table, tag
+from d2t.files import UserError
 from d2t.prose import split_sentences
 from d2t.report_extensions import ReportModel
 from d2t.report_figures import blank_figures
-from d2t.report_labels import Labeller
-from d2t.report_scores import standing_in
-from d2t.report_sentiment import polarity
+from d2t.report_labels import Labeller, load_labeller, polarity
 from d2t.report_splits import Pair
-from d2t.report_writing import Writer
+from d2t.report_writing import Writer, load_with_data, standing_in
 from d2t.vae import Gaussian, gaussian_kl
 
 SAMPLES, TOPICS_SHOWN, FEATURES_SHOWN = 4, 12, 64
@@ -130,3 +131,16 @@ def latent(prior: Gaussian, posterior: Gaussian) -> Element:
     )
     svg = tag("svg", parts, viewBox="0 0 1280 240", class_="keys", role="group", aria_label="z")
     return section("Prior against posterior", about, svg)
+
+
+def page_for(args: Namespace) -> tuple[str, list[Element]]:
+    """The title and the sections of the page."""
+    writer, data = load_with_data(args)
+    if writer.model is None:
+        raise UserError(f"{args.run}: --model nearest has no workings to show; give a trained run")
+    if args.input:
+        raise UserError("a report's page needs its reference; give --data and --split, not --input")
+    pair = pick(data[args.split], args.index)
+    labeller = load_labeller(data, writer.config, writer.bert, choose_device(args.device))
+    title = f"{writer.config.model}, {args.split} pair {args.index}"
+    return title, explain(writer, writer.model, labeller, pair)

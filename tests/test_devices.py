@@ -5,9 +5,9 @@ import subprocess
 import pytest
 import torch
 
-from d2t import cli, hardware
+from d2t import cli, devices
+from d2t.devices import choose_device, write_all
 from d2t.files import UserError
-from d2t.hardware import choose_device, write_all
 
 BUILT_FOR = "sm_75 sm_80 sm_86 sm_90a sm_100"
 
@@ -15,7 +15,7 @@ BUILT_FOR = "sm_75 sm_80 sm_86 sm_90a sm_100"
 @pytest.fixture
 def notes(monkeypatch):
     said = []
-    monkeypatch.setattr(hardware, "warn_once", said.append)
+    monkeypatch.setattr(devices, "warn_once", said.append)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return said
 
