@@ -13,7 +13,7 @@ N rows   T steps   I input width   O output width   D state width
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import torch
@@ -70,9 +70,13 @@ def linear_cross_entropy(x: Tensor, weight: Tensor, bias: Tensor, targets: Tenso
 
 
 @contextmanager
-def fast_loop() -> Iterator[None]:
-    """Promise that no matrix changes in this block, so that each is prepared only once."""
-    token = _in_loop.set(lru_cache(maxsize=16)(_prepare))
+def fast_loop(large: int = 512) -> Iterator[None]:
+    """Promise that no matrix changes in this block, so that each is prepared only once.
+
+    A matrix whose sides are both longer than `large` is also packed. That rounds differently, which
+    can tip a tie between two beams, so by default it is kept for where it gains most.
+    """
+    token = _in_loop.set(_in_loop.get() or lru_cache(maxsize=16)(partial(_prepare, large)))
     try:
         yield
     finally:
@@ -83,7 +87,7 @@ def _join(weights: tuple[Tensor, ...]) -> Tensor:
     return torch.cat(weights, dim=-1) if len(weights) > 1 else weights[0]
 
 
-def _prepare(transposed: bool, *weights: Tensor) -> Product:
+def _prepare(large: int, transposed: bool, *weights: Tensor) -> Product:
     """The function x -> x @ matrix, for a matrix that is used at every step of a loop.
 
     The matrix's gradient is the sum over steps of x_t^T dy_t. Autograd would build a whole
@@ -93,7 +97,7 @@ def _prepare(transposed: bool, *weights: Tensor) -> Product:
     matrix = _join(weights).mT if transposed else _join(weights)
     if torch.is_autocast_enabled(matrix.device.type):  # convert once, not at every step
         matrix = matrix.to(torch.get_autocast_dtype(matrix.device.type))
-    if not torch.is_grad_enabled() and _can_pack(matrix):
+    if not torch.is_grad_enabled() and min(matrix.shape) > large and _can_pack(matrix):
         # The matrix is rearranged once, into the order in which the CPU's kernel will read it.
         packed = torch.ops.mkldnn._reorder_linear_weight(matrix.mT.contiguous())
         return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], "")
@@ -107,9 +111,9 @@ def _prepare(transposed: bool, *weights: Tensor) -> Product:
 
 
 def _can_pack(matrix: Tensor) -> bool:
-    """Whether to use oneDNN, which most CPU builds include. It gains most on large matrices."""
+    """Whether oneDNN, which most CPU builds include, can take this matrix."""
     plain = matrix.ndim == 2 and matrix.is_cpu and matrix.dtype == torch.float32
-    return plain and min(matrix.shape) > 512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return plain and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def _multiplier(matrix: Tensor) -> Product:

@@ -55,7 +55,6 @@ class TableExtensions:
     threshold: float = option(0.2, "with --selection, report numbers this likely", high=1)
     copy_rules: bool = option(False, "copy only the likeliest number, and each number once")
     comparison_gain: float = option(1.0, "with --comparisons, heed them this much when writing")
-    unsupported_cost: float = option(0.0, "log-probability charged for an unsupported sentence")
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ class TableConfig(TableExtensions, LiConfig, TrainConfig):
 
 TABLE_DECODING = (
     "beam", "min_length", "max_length", "min_plan", "no_repeat", "phrase_cost", "threshold",
-    "copy_rules", "comparison_gain", "unsupported_cost",
+    "copy_rules", "comparison_gain",
 )  # fmt: skip
 
 TABLE_PAPER = TableConfig(
@@ -144,10 +143,10 @@ TABLE_SMALL = TableConfig(
     tie_embeddings=True,
     min_length=None,
     no_repeat=10,
-    phrase_cost=0.3,
+    phrase_cost=0.35,
     copy_rules=True,
-    comparison_gain=2.0,
-    unsupported_cost=1.0,
+    comparison_gain=1.8,
+    threshold=0.21,
 )
 
 TABLE_TINY = replace(
@@ -163,7 +162,6 @@ TABLE_TINY = replace(
     min_plan=0,
     phrase_cost=0.0,
     comparison_gain=1.0,
-    unsupported_cost=0.0,
 )
 
 # The paper's model and nothing else, narrow enough to learn a toy in two minutes. It needs the

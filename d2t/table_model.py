@@ -26,7 +26,7 @@ from d2t.li_model import LiModel, Terms
 from d2t.presets import FLAT, TableConfig
 from d2t.runs import Run
 from d2t.search import Rule, penalise_repeats
-from d2t.table_alignment import FALSE, TAGS, UNSUPPORTED
+from d2t.table_alignment import FALSE, TAGS
 from d2t.table_baselines import FlatAttention, FlatEncoder, Planner, Reconstructor, RowGate
 from d2t.table_data import Example, TableVocab
 from d2t.table_extensions import (
@@ -163,7 +163,6 @@ class TableModel(LiModel):
         switched: list[tuple[object, Rule]] = [
             (config.min_length is None, self.reach_length),
             (config.phrase_cost, self.vary_phrasing),
-            (config.sentence_tags, self.prefer_support),
             (config.no_repeat, partial(penalise_repeats, n=config.no_repeat)),
             (config.copy_rules, self.finish_sentence),
             (config.copy_rules, self.copy_carefully),
@@ -187,10 +186,6 @@ class TableModel(LiModel):
         penalise_repeats(log_probs, phrasing, n=2, cost=self.config.phrase_cost)
         if self.config.sentence_tags:  # every sentence needs a tag, so those are free
             log_probs[..., tags] = before
-
-    def prefer_support(self, log_probs: Tensor, *_: Any) -> None:
-        """Extension: a sentence that the table cannot support costs a little."""
-        log_probs[..., self.vocab.words[UNSUPPORTED]] -= self.config.unsupported_cost
 
     def finish_sentence(self, log_probs: Tensor, history: Tensor, *_: Any) -> None:
         """Extension: some training texts stop in mid-sentence, but ours end at a full stop."""

@@ -164,18 +164,18 @@ NEEDS = {"threshold": "selector", "min_plan": "planner"}  # the part that reads 
 def load(args: Namespace) -> TableModel | None:
     model = load_model(Run(args.run), choose_device(args.device), args)
     parts = {name: getattr(model, part, None) for name, part in NEEDS.items()}
+    parts["comparison_gain"] = model and model.config.comparisons
     if idle := [name for name in TABLE_DECODING if name in args and not parts.get(name, model)]:
         raise UserError(f"{flag(idle[0])} would have no effect on this run; leave it out")
     return model
 
 
-def summaries(
-    model: TableModel | None, games: list[Game], raw: bool, precision: str = "fp32"
-) -> list[str]:
+def summaries(model: TableModel | None, games: list[Game], raw: bool, args: Namespace) -> list[str]:
     """The decoder's own text as tokens, or the supported text as ordinary prose."""
+    precision = "bf16" if getattr(args, "bf16", False) else "fp32"
     if raw:
         return write(model, games, precision)
-    return list(map(detokenize, write_supported(model, games, precision)))
+    return list(map(detokenize, write_supported(model, games, precision, getattr(args, "beam", 1))))
 
 
 def score(args: Namespace) -> tuple[list[str], Scores]:
@@ -187,7 +187,7 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
         ranking = ranking_scores(model, games)
         if model and model.config.model == "separate" and not args.output:
             return [], merge(ranking)
-        texts = summaries(model, games, raw=not args.supported)
+        texts = summaries(model, games, not args.supported, args)
     else:
         splits = open_splits(args.data, args.encoding, with_flags(TrainConfig(), args).split_seed)
         games, ranking = splits[args.split], {}
@@ -200,4 +200,4 @@ def generate(args: Namespace) -> list[str]:
     if args.data:
         raise UserError("--data would have no effect on this run; give the games as --input")
     games = read_games(args.input, args.encoding)
-    return summaries(load(args), games, args.raw, "bf16" if args.bf16 else "fp32")
+    return summaries(load(args), games, args.raw, args)

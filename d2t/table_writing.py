@@ -10,15 +10,17 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, pairwise
 
 import torch
+from torch import Tensor
 
 from d2t.batching import collate, select
 from d2t.check_judges import Claim
 from d2t.check_mentions import SPELLED, find_mentions, fold, number_at, own_units
 from d2t.devices import device_of, write_all
 from d2t.files import UserError
+from d2t.kernels import fast_loop
 from d2t.li_decoder import State
 from d2t.search import Rule
 from d2t.table_alignment import FALSE, SUPPORTED, TAGS, UNSUPPORTED, Tagged, tag_sentences
@@ -27,11 +29,11 @@ from d2t.table_data import HIDDEN, Example, TableVocab, with_derived
 from d2t.table_extensions import Memory
 from d2t.table_games import WEEKDAYS, Entity, Game
 from d2t.table_model import TableModel
+from d2t.vocab import END
 
 log = logging.getLogger(__name__)
 
-SUPPORTED_SHARE = 0.65  # of a summary's length, without what its table cannot support
-SUPPORTED_BEAM = 1
+SUPPORTED_SHARE = 0.8  # of a summary's length, without what its table cannot support
 RETRIES = 2  # sentences that may be taken back in one summary; any that still fail are retold
 NOUNS = {"PTS": "points", "REB": "rebounds", "AST": "assists", "STL": "steals", "BLK": "blocks"}
 # A model that was trained without tags cannot be asked for supported sentences. Of its own we keep
@@ -44,15 +46,18 @@ PLAIN_WORDS = frozenset(
     throw line pointers range beyond arc defeated beat routed held led way by game team high
     double triple off bench top scorer first second third fourth half quarter night""".split()
 )
-# These are at home in supported sentences, but claim what the checker does not read, such as a
-# player's age or position, or that something has happened before. They are model-labelled too.
+# These are at home in supported sentences, but claim what the checker does not read: a player's age
+# or position, that something has happened before, or an opinion. They are model-labelled too.
 UNCHECKED_WORDS = frozenset(
     """again all-star another best biggest center continued former forward guard latter near nearly
-    once only overtime perfect rookie second-year sixth sophomore star usual veteran yet""".split()
+    once only overtime perfect rookie second-year sixth sophomore star usual veteran yet attack
+    backcourt big came did dominant effective efficient effort efforts force good great key
+    meanwhile performance saw start stellar strong very defeat got huge Defense Point Shooting""".split()
 )
-# "A 52 points", "one assists", and a noun that has lost its number.
+# "A 52 points", "one assists", a noun that has lost its number, a stutter, and a lone bracket.
 BROKEN = re.compile(
     r"(\ban?|- point and) \d+ (percent|\w+s) |\b(one|and|,) (point|rebound|assist|steal|block)s "
+    r"|\b(?P<word>\w+) (?P=word) |triple - triple|^[^(]*\)|\([^)]*$"
 )
 REPEATABLE = ("RANK", "TEAM")  # as in "led the Owls with a team-high 30 points"
 
@@ -65,6 +70,26 @@ def forbid_words(model: TableModel, only: Collection[str] = ()) -> Rule:
         words += [word for word in vocab.words.tokens if number_at([word], 0) is not None]
     banned = torch.tensor([vocab.words[word] for word in words], device=device_of(model))
     return lambda log_probs, *_: log_probs.index_fill_(-1, banned, -math.inf)
+
+
+def end_when_told(model: TableModel) -> Rule:
+    """The rule that ends a text when its chosen players are told, since more could only be padding.
+
+    The teams' chosen numbers may wait a while, as the model does not always find them a place.
+    """
+
+    def rule(log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
+        time, chosen = history.shape[-1], memory.chosen.unsqueeze(1)  # (B, 1, R, C)
+        first = model.decoder.first_copies(history, chosen[0].numel())
+        said = (first < time).unflatten(-1, chosen.shape[2:]) & chosen  # (B, K, R, C)
+        players_left = (chosen.any(dim=-1) & ~said.any(dim=-1))[..., 2:].any(dim=-1)  # (B, K)
+        teams_left = (chosen & ~said)[:, :, :2].flatten(2).any(dim=-1)
+        more = players_left | (teams_left & (time <= SUPPORTED_SHARE * memory.length))
+        ends = (history[..., -1] == model.vocab.words["."]) & ~(more & (time <= memory.length))
+        log_probs.masked_fill_(ends.unsqueeze(-1), -math.inf)
+        log_probs[..., END] = ends.log()
+
+    return rule
 
 
 def search(model: TableModel, batch: Example) -> list[list[int]]:
@@ -108,7 +133,12 @@ def judged(game: Game, tokens: list[str], plain: bool = False) -> list[Tagged]:
         facts = {(claim.entity, claim.type) for claim in sentence.claims}
         words = (word for word in tokens[sentence.span] if word.isalpha() and word.islower())
         told = [(c.entity, c.type) for c in sentence.claims if not c.type.endswith(REPEATABLE)]
-        broken = len(set(told)) < len(told) or BROKEN.search(" ".join(tokens[sentence.span]))
+        text = " ".join(tokens[sentence.span])
+        broken = len(set(told)) < len(told) or BROKEN.search(text)
+        if not any(claim.type.startswith("PLAYER") for claim in sentence.claims):
+            broken = broken or re.search("- (high|double) ", text)  # these are said of players
+        elif sentence.unnamed:  # he would stand beside the other team's name
+            broken = broken or any(m.rows[0] < 2 for m in find_mentions(game, text.split()))
         if facts <= said or broken or (plain and not known.issuperset(words)):
             sentence = sentence._replace(tag=UNSUPPORTED)
         said |= facts if sentence.tag == SUPPORTED else set()
@@ -155,7 +185,7 @@ def begin(model: TableModel, games: list[Game]) -> list[Draft]:
         memory, state = select(memories, i), select(states, i)
         wanted = memory.chosen.any(dim=-1).tolist()
         rows = [r for r in range(len(game.entities)) if r < 2 or wanted[r] or not any(wanted[2:])]
-        if model.config.min_length is None:
+        if model.config.min_length is None and not model.config.selection:
             memory.length = (SUPPORTED_SHARE * memory.length).long()
         shown = replace(game, entities=[game.entities[row] for row in rows])
         drafts.append(Draft(game, shown, memory.with_rows(batch.table.new_tensor(rows)), state))
@@ -173,6 +203,17 @@ def with_full_names(game: Game, tokens: list[str]) -> list[str]:
             if fold("".join(tokens[span])) != fold(name):
                 tokens[span] = [name] + [""] * (mention.end - mention.start - 1)
     return " ".join(tokens).split()
+
+
+def one_side_a_sentence(game: Game, tokens: list[str]) -> list[str]:
+    """End a sentence where ", while" turns to a player of the other team."""
+    for last, mention in reversed(list(pairwise(find_mentions(game, tokens)))):
+        before, after = game.entities[last.rows[0]], game.entities[mention.rows[0]]
+        joint = slice(mention.start - 2, mention.start)
+        turns = not after.is_team and after.home != before.home
+        if turns and tokens[joint] in ([",", "while"], [",", "and"]):
+            tokens = [*tokens[: joint.start], ".", *tokens[joint.stop :]]
+    return tokens
 
 
 def with_team(game: Game, words: list[str], team: Entity | None) -> str:
@@ -204,7 +245,7 @@ def supported_part(game: Game, text: str, plain: bool) -> str:
 
     plain: whether a sentence must also keep to PLAIN_WORDS.
     """
-    tokens, retell = text.split(), True
+    tokens, retell = one_side_a_sentence(game, text.split()), True
     while True:  # changing a sentence can change whom the next one's "he" means
         tokens = with_full_names(game, tokens)
         sentences = judged(game, tokens, plain)
@@ -226,15 +267,20 @@ def supported_part(game: Game, text: str, plain: bool) -> str:
     return re.sub(r"\ba(?= (?:8\d?|11|18|eight|eleven|eighteen) )", "an", " ".join(lines))
 
 
-def ask_for_support(model: TableModel, games: list[Game], precision: str) -> list[str]:
+def ask_for_support(model: TableModel, games: list[Game], precision: str, beam: int) -> list[str]:
     """Have a model that was trained with tags write supported sentences alone."""
     games, vocab = readable(model, games), model.vocab
-    only = {word for word in vocab.supported_words if word.lower() not in UNCHECKED_WORDS}
+    only = {word for word in vocab.supported_words if not {word, word.lower()} & UNCHECKED_WORDS}
     # Besides the words that it may generate, the model must be able to read those that it copies.
     needed = only.union(TAGS, [HIDDEN], vocab.values.tokens, SPELLED.values())
     model = model.with_words([word for word in vocab.words.tokens if word in needed])
-    model.config = replace(model.config, beam=min(model.config.beam, SUPPORTED_BEAM))
+    # With no room spent on schedules there is room for more facts. And with fewer words to choose
+    # from, a high price on repeating them would force odd ones.
+    threshold, phrase_cost = 0.85 * model.config.threshold, model.config.phrase_cost / 2
+    model.config = replace(model.config, beam=beam, threshold=threshold, phrase_cost=phrase_cost)
     rules = [forbid_words(model, only)]
+    if model.config.selection and model.config.min_length is None:
+        rules.append(end_when_told(model))
 
     def write_batch(model: TableModel, games: list[Game]) -> list[str]:
         pieces = (begin(model, games[start : start + 8]) for start in range(0, len(games), 8))
@@ -242,7 +288,9 @@ def ask_for_support(model: TableModel, games: list[Game], precision: str) -> lis
         for retries_left in reversed(range(1 + RETRIES)):
             memory = collate([draft.memory for draft in waiting], device_of(model))
             state = collate([draft.state for draft in waiting], device_of(model))
-            for draft, actions in zip(waiting, model.search(memory, state, rules), strict=True):
+            with fast_loop(large=128):
+                found = model.search(memory, state, rules)
+            for draft, actions in zip(waiting, found, strict=True):
                 draft.actions = actions
             waiting = [draft for draft in waiting if retries_left and draft.take_back(model.vocab)]
             if not waiting:
@@ -259,12 +307,12 @@ def names_a_player(game: Game, text: str) -> bool:
 
 
 def write_supported(
-    model: TableModel | None, games: list[Game], precision: str = "fp32"
+    model: TableModel | None, games: list[Game], precision: str = "fp32", beam: int = 1
 ) -> list[str]:
-    """The same as `write`, but saying only what each box score supports."""
+    """The same as `write`, but saying only what each box score supports. Greedy by default."""
     texts = [""] * len(games)
     if model is not None and model.vocab.supported_words:
-        texts = ask_for_support(model, games, precision)
+        texts = ask_for_support(model, games, precision, beam)
     # Without tags, or with too few supported sentences to learn from, the raw text is cut down.
     empty = [i for i, game in enumerate(games) if not names_a_player(game, texts[i])]
     for i, raw in zip(empty, write(model, [games[i] for i in empty], precision), strict=True):

@@ -76,6 +76,10 @@ def test_a_supported_sentence_stays(raw_game, sentence):
         "Eve Dunn had a 52 points .",
         "The Owls , as the Owls , shot 58 percent from the field .",
         "Eve Dunn had over 52 points .",
+        "Eve Dunn had 52 points , 20 - 31 FG ) and 12 rebounds .",
+        "Eve Dunn had had 52 points .",
+        "The Owls shot a team - high 58 percent from the field .",
+        "The Owls shot 58 percent from the field and were led by Eve Dunn .",
         "Eve Dunn and Flo Archer scored 52 and 28 points off the bench .",
         "The Owls shot 58 percent from the field and three - point range .",
         "The Owls shot a 58 percent from the field .",
@@ -160,6 +164,14 @@ def test_a_player_who_follows_the_other_side_is_given_his_team(raw_game):
     text = f"{start} Eve Dunn added 52 points . Flo Archer added 28 points ."
     assert kept(raw_game, text) == (
         f"{start} For the Red Kites , Eve Dunn added 52 points . Flo Archer added 28 points ."
+    )
+
+
+def test_a_sentence_ends_where_it_turns_to_the_other_side(raw_game):
+    start = f"{OPENING} For the Owls , Ann Archer had 30 points"
+    text = f"{start} , while Eve Dunn added 52 points , and Flo Archer had 28 points ."
+    assert kept(raw_game, text) == (
+        f"{start} . For the Red Kites , Eve Dunn added 52 points , and Flo Archer had 28 points ."
     )
 
 
