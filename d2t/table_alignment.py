@@ -1,6 +1,7 @@
 """Matching a summary with its box score: which tokens are copies, and which sentences hold."""
 
 import re
+import zlib
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -173,6 +174,7 @@ ANSWERS = 8  # that one comparison can have, of which 0 is "the table does not s
 COMPARISONS = 12
 CLAUSE = [",", "and", "the"]
 UNREAD = 7  # words in a row, at most, that are part of no name and no claim
+PHRASE = 5  # words
 MAIN_COLUMNS = ("PTS", "REB", "AST", "STL", "BLK")
 
 
@@ -280,3 +282,15 @@ def tag_sentences(game: Game, tokens: list[str]) -> Iterator[Tagged]:
             side = players[-1] if players else teams.pop() if len(teams) == 1 else None
         tag = FALSE if wrong else SUPPORTED if good else UNSUPPORTED
         yield Tagged(span, tag, claims, doubtful, unnamed)
+
+
+def phrases(game: Game, words: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each run of PHRASE words in a sentence, and its hash. All names are alike, as are numbers."""
+    blanks = dict.fromkeys(SPELLED.values(), "0") | dict.fromkeys(WEEKDAYS, "<day>")
+    shape = ["0" if word.isdigit() else blanks.get(word, word) for word in words]
+    for mention in reversed(find_mentions(game, words)):
+        shape[mention.start : mention.end] = ["<team>" if mention.rows[0] < 2 else "<player>"]
+    shape.insert(0, "<start>")
+    for start in range(len(shape) - PHRASE + 1):
+        phrase = shape[start : start + PHRASE]
+        yield zlib.crc32(" ".join(phrase).encode()), phrase

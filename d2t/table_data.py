@@ -37,6 +37,7 @@ from d2t.table_alignment import (
     Token,
     align,
     comparisons,
+    phrases,
     plain_numbers,
     tag_sentences,
 )
@@ -125,6 +126,17 @@ def plain_words(texts: list[list[Token]]) -> list[str]:
     return sorted(word for word in common if supported[word] >= usual / 2 * everywhere[word])
 
 
+def known_phrases(games: list[Game], texts: list[list[Token]]) -> list[int]:
+    """The hashes of the phrases in supported sentences. Garbled text seldom keeps to them."""
+    hashes = set()
+    for game, text in zip(games, texts, strict=True):
+        _, *parts = re.split(f"({'|'.join(TAGS)})", " ".join(token.text for token in text))
+        for tag, sentence in zip(parts[::2], parts[1::2], strict=True):
+            if tag == SUPPORTED:
+                hashes |= {code for code, _ in phrases(game, sentence.split())}
+    return sorted(hashes)
+
+
 def month_of(day: date) -> int:
     return 12 * day.year + day.month
 
@@ -143,6 +155,7 @@ class TableVocab(li_data.Vocabularies):
     joins_names: bool  # whether the corpus writes "LeBron_James"
     months: Sequence[int] = ()  # those with a game, ascending; see `month_of`
     supported_words: Sequence[str] = ()  # see `plain_words`; empty without --sentence-tags
+    supported_phrases: Sequence[int] = ()  # see `known_phrases`
 
     def __post_init__(self) -> None:
         self.columns = Vocab(self.player_columns + self.team_columns)
@@ -184,11 +197,13 @@ class TableVocab(li_data.Vocabularies):
             joins_names=joins_names,
             months=sorted({month_of(game.day) for game in games if game.day}),
             supported_words=plain_words(texts),
+            supported_phrases=known_phrases(games, texts),
         )
 
     def to_json(self) -> dict[str, Any]:
         tokens = {name: getattr(self, name).tokens for name in ("words", "values", "entities")}
         rest = "player_columns team_columns spread mean_length joins_names months supported_words"
+        rest += " supported_phrases"
         return tokens | {name: getattr(self, name) for name in rest.split()}
 
     @classmethod

@@ -23,7 +23,7 @@ from d2t.files import UserError
 from d2t.kernels import fast_loop
 from d2t.li_decoder import State
 from d2t.search import Rule
-from d2t.table_alignment import FALSE, SUPPORTED, TAGS, UNSUPPORTED, Tagged, tag_sentences
+from d2t.table_alignment import FALSE, SUPPORTED, TAGS, UNSUPPORTED, Tagged, phrases, tag_sentences
 from d2t.table_baselines import result_sentence, template
 from d2t.table_data import HIDDEN, Example, TableVocab, with_derived
 from d2t.table_extensions import Memory
@@ -50,15 +50,17 @@ PLAIN_WORDS = frozenset(
 # or position, that something has happened before, or an opinion. They are model-labelled too.
 UNCHECKED_WORDS = frozenset(
     """again all-star another best biggest center continued former forward guard latter near nearly
-    once only overtime perfect rookie second-year sixth sophomore star usual veteran yet attack
-    backcourt big came did dominant effective efficient effort efforts force good great key
-    meanwhile performance saw start stellar strong very defeat got huge Defense Point Shooting""".split()
+    once only overtime perfect rookie second-year sixth sophomore star usual veteran yet defeat
+    backcourt dominant efficient effort efforts good great impressive key performance solid stellar
+    strong""".split()
 )
 # "A 52 points", "one assists", a noun that has lost its number, a stutter, and a lone bracket.
 BROKEN = re.compile(
     r"(\ban?|- point and) \d+ (percent|\w+s) |\b(one|and|,) (point|rebound|assist|steal|block)s "
     r"|\b(?P<word>\w+) (?P=word) |triple - triple|^[^(]*\)|\([^)]*$"
 )
+COUNT = rf"(\d+|{'|'.join(SPELLED.values())}) [a-z]+"
+RETOLD = re.compile(rf"^(\S+ ){{1,5}}had ({COUNT} (,|and) )*{COUNT} \.$")  # as `retold` writes
 REPEATABLE = ("RANK", "TEAM")  # as in "led the Owls with a team-high 30 points"
 
 
@@ -125,25 +127,42 @@ def write(model: TableModel | None, games: list[Game], precision: str = "fp32") 
     return write_all(model, readable(model, games), sizes, write_batch, precision)
 
 
-def judged(game: Game, tokens: list[str], plain: bool = False) -> list[Tagged]:
-    """Each sentence with its tag. One that is broken, or tells nothing new, is not supported."""
+def judged(game: Game, tokens: list[str], known: Collection[int] = ()) -> list[Tagged]:
+    """Each sentence with its tag. One that is garbled, or tells nothing new, is not supported.
+
+    known: the phrases that a sentence must keep to. Without any, it must keep to PLAIN_WORDS.
+    """
     sentences, said = [], set[tuple[str | None, str]]()
-    known = PLAIN_WORDS.union(own_units(game), SPELLED.values())
+    plain = PLAIN_WORDS.union(own_units(game), SPELLED.values())
     for sentence in tag_sentences(game, tokens):
-        facts = {(claim.entity, claim.type) for claim in sentence.claims}
-        words = (word for word in tokens[sentence.span] if word.isalpha() and word.islower())
-        told = [(c.entity, c.type) for c in sentence.claims if not c.type.endswith(REPEATABLE)]
         text = " ".join(tokens[sentence.span])
-        broken = len(set(told)) < len(told) or BROKEN.search(text)
-        if not any(claim.type.startswith("PLAYER") for claim in sentence.claims):
-            broken = broken or re.search("- (high|double) ", text)  # these are said of players
-        elif sentence.unnamed:  # he would stand beside the other team's name
-            broken = broken or any(m.rows[0] < 2 for m in find_mentions(game, text.split()))
-        if facts <= said or broken or (plain and not known.issuperset(words)):
+        words = text.split()
+        if not known:
+            strange = [w for w in words if w.isalpha() and w.islower() and w not in plain]
+        elif RETOLD.search(text):
+            strange = []
+        else:
+            strange = next((run for code, run in phrases(game, words) if code not in known), [])
+            # The phrase went wrong at its end, so its last real word is the one to do without.
+            places = range(sentence.span.start, sentence.span.stop)
+            at_fault = [i for word in strange for i in places if tokens[i] == word]
+            sentence.doubtful.extend(slice(i, i + 1) for i in at_fault[-1:])
+        facts = {(claim.entity, claim.type) for claim in sentence.claims}
+        if facts <= said or strange or is_garbled(game, sentence, words):
             sentence = sentence._replace(tag=UNSUPPORTED)
         said |= facts if sentence.tag == SUPPORTED else set()
         sentences.append(sentence)
     return sentences
+
+
+def is_garbled(game: Game, sentence: Tagged, words: list[str]) -> bool:
+    """Whether a sentence repeats a claim, breaks its grammar, or misplaces a player."""
+    told = [(c.entity, c.type) for c in sentence.claims if not c.type.endswith(REPEATABLE)]
+    if len(set(told)) < len(told) or BROKEN.search(" ".join(words)):
+        return True
+    if not any(claim.type.startswith("PLAYER") for claim in sentence.claims):
+        return "high" in words or "double" in words  # these are said of players
+    return bool(sentence.unnamed) and any(m.rows[0] < 2 for m in find_mentions(game, words))
 
 
 @dataclass
@@ -156,14 +175,14 @@ class Draft:
     state: State
     actions: list[int] = field(default_factory=list)
 
-    def take_back(self, vocab: TableVocab) -> bool:
+    def take_back(self, vocab: TableVocab, known: Collection[int]) -> bool:
         """Prepare to go on from before the first failed sentence worth saving, if there is one.
 
         The new sentence must do without the longest token of each claim that failed, such as the
         "bench" of "off the bench". Barring just its last token would only swap one lie for another.
         """
         tokens, memory = [vocab.token(self.shown, action) for action in self.actions], self.memory
-        for sentence in judged(self.game, tokens):
+        for sentence in judged(self.game, tokens, known):
             if sentence.doubtful and any(claim.correct for claim in sentence.claims):
                 prefix = memory.prefix.new_tensor(self.actions[: sentence.span.start])
                 barred = memory.barred.tolist() if prefix.equal(memory.prefix) else []
@@ -240,15 +259,12 @@ def retold(game: Game, claims: list[Claim], said: set[tuple[str | None, str]]) -
     return " ".join(re.sub(r",(?=[^,]*$)", "and", line) for line in lines).split()
 
 
-def supported_part(game: Game, text: str, plain: bool) -> str:
-    """A tokenised text, with each sentence that fails cut down to its true counts.
-
-    plain: whether a sentence must also keep to PLAIN_WORDS.
-    """
+def supported_part(game: Game, text: str, known: Collection[int] = ()) -> str:
+    """A tokenised text, with each sentence that fails `judged` cut down to its true counts."""
     tokens, retell = one_side_a_sentence(game, text.split()), True
     while True:  # changing a sentence can change whom the next one's "he" means
         tokens = with_full_names(game, tokens)
-        sentences = judged(game, tokens, plain)
+        sentences = judged(game, tokens, known)
         claims = [claim for line in sentences if line.tag == SUPPORTED for claim in line.claims]
         if all(line.tag == SUPPORTED for line in sentences):
             break
@@ -278,7 +294,7 @@ def ask_for_support(model: TableModel, games: list[Game], precision: str, beam: 
     # from, a high price on repeating them would force odd ones.
     threshold, phrase_cost = 0.85 * model.config.threshold, model.config.phrase_cost / 2
     model.config = replace(model.config, beam=beam, threshold=threshold, phrase_cost=phrase_cost)
-    rules = [forbid_words(model, only)]
+    rules, known = [forbid_words(model, only)], set(vocab.supported_phrases)
     if model.config.selection and model.config.min_length is None:
         rules.append(end_when_told(model))
 
@@ -292,11 +308,13 @@ def ask_for_support(model: TableModel, games: list[Game], precision: str, beam: 
                 found = model.search(memory, state, rules)
             for draft, actions in zip(waiting, found, strict=True):
                 draft.actions = actions
-            waiting = [draft for draft in waiting if retries_left and draft.take_back(model.vocab)]
+            waiting = [
+                draft for draft in waiting if retries_left and draft.take_back(model.vocab, known)
+            ]
             if not waiting:
                 break
         texts = (model.vocab.spell(draft.shown, draft.actions) for draft in drafts)
-        return [supported_part(*pair, plain=False) for pair in zip(games, texts, strict=True)]
+        return [supported_part(*pair, known) for pair in zip(games, texts, strict=True)]
 
     sizes = [len(game.entities) for game in games]
     return write_all(model, games, sizes, write_batch, precision, batch_size=128)
@@ -316,7 +334,7 @@ def write_supported(
     # Without tags, or with too few supported sentences to learn from, the raw text is cut down.
     empty = [i for i, game in enumerate(games) if not names_a_player(game, texts[i])]
     for i, raw in zip(empty, write(model, [games[i] for i in empty], precision), strict=True):
-        texts[i] = supported_part(games[i], raw, plain=True)
+        texts[i] = supported_part(games[i], raw)
         if not names_a_player(games[i], texts[i]):
             log.warning("%s: nothing said of a player was confirmed; try --raw", games[i].place)
     return texts

@@ -11,7 +11,7 @@ from conftest import CONFIGS, build, small_splits, toy_games
 from d2t.batching import collate
 from d2t.check_mentions import SPELLED, read_sentences
 from d2t.table_alignment import FALSE, SUPPORTED, UNSUPPORTED, Token, align, comparisons
-from d2t.table_data import plain_words, with_tags
+from d2t.table_data import known_phrases, plain_words, with_tags
 from d2t.table_games import parse_game
 from d2t.table_writing import begin, judged, readable, supported_part
 from d2t.vocab import END
@@ -20,8 +20,8 @@ OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
 TEAM = "For the (Red Kites|Owls) , "
 
 
-def kept(raw, text, plain=False):
-    return supported_part(parse_game(raw), text, plain)
+def kept(raw, text):
+    return supported_part(parse_game(raw), text)
 
 
 @pytest.mark.parametrize(
@@ -31,15 +31,14 @@ def kept(raw, text, plain=False):
         "The Red Kites were led by Eve Dunn , who had a game - high 52 points .",
         "C.J. Brook led the way for the Owls with a team - high 40 points .",
         "Eve Dunn had a double - double with 52 points and 12 rebounds .",
-        "Flo Archer added 28 points off the bench , while Ann Archer had five assists .",
+        "Flo Archer added 28 points off the bench , while Eve Dunn had two assists .",
         "The Red Kites out - scored the Owls 43 - 33 in the first half .",
         "The Owls shot 58 percent from the field .",
     ],
 )
 def test_a_supported_sentence_stays(raw_game, sentence):
     text = f"{OPENING} {sentence}"
-    for plain in (False, True):
-        assert re.sub(TEAM, "", kept(raw_game, text, plain)) == text
+    assert re.sub(TEAM, "", kept(raw_game, text)) == text
 
 
 @pytest.mark.parametrize(
@@ -91,7 +90,7 @@ def test_a_supported_sentence_stays(raw_game, sentence):
     ],
 )
 def test_any_other_goes(raw_game, sentence):
-    lines = judged(parse_game(raw_game), f"{OPENING} {sentence}".split(), plain=True)
+    lines = judged(parse_game(raw_game), f"{OPENING} {sentence}".split())
     assert [line.tag == SUPPORTED for line in lines] == [True, False]
 
 
@@ -118,7 +117,7 @@ def test_any_other_goes(raw_game, sentence):
     ],
 )
 def test_what_was_true_in_it_is_told_plainly(raw_game, written, retold):
-    text = kept(raw_game, f"{OPENING} {written}", plain=True)
+    text = kept(raw_game, f"{OPENING} {written}")
     assert re.sub(TEAM, "", text) == f"{OPENING} {retold}".strip()
 
 
@@ -129,7 +128,7 @@ def test_whatever_is_written_the_result_is_true():
     for raw in raws:
         other, box = rng.choice(raws)["summary"], raw["box_score"]
         tokens = [rng.choice(other) if rng.random() < 0.05 else token for token in raw["summary"]]
-        text = " ".join(digits.get(t, t) for t in kept(raw, " ".join(tokens), plain=True).split())
+        text = " ".join(digits.get(t, t) for t in kept(raw, " ".join(tokens)).split())
         lines = sorted((raw["home_line"], raw["vis_line"]), key=lambda line: -int(line["TEAM-PTS"]))
         result = r"{0[TEAM-NAME]} [^.]+ {1[TEAM-NAME]} [^.]*{0[TEAM-PTS]} - {1[TEAM-PTS]} "
         assert re.search(result.format(*lines), text)
@@ -236,6 +235,25 @@ def test_plain_words_are_those_at_home_in_supported_sentences():
     assert plain_words([tokens]) == [SUPPORTED, "scored"]
 
 
+def test_a_sentence_must_keep_to_phrases_that_supported_sentences_had(raw_game):
+    game = parse_game(raw_game)
+    taught = (
+        f"{SUPPORTED} Ann Archer poured in 30 points and five rebounds . "
+        f"{UNSUPPORTED} Ann Archer was a 30 point night ."
+    )
+    known = known_phrases([game], [[Token(word, []) for word in taught.split()]])
+    assert len(known) == 6  # ten places, with the start and with the name as one
+
+    def verdict(sentence):
+        (line,) = judged(game, sentence.split(), known)
+        return line.tag, [sentence.split()[span] for span in line.doubtful]
+
+    assert verdict("Eve Dunn poured in 52 points and 12 rebounds .") == (SUPPORTED, [])
+    assert verdict("Eve Dunn had 52 points and 12 rebounds .") == (SUPPORTED, [])  # as retold
+    assert verdict("Eve Dunn poured in 52 points with 12 rebounds .") == (UNSUPPORTED, [["with"]])
+    assert verdict("Eve Dunn was a 52 point night .")[0] == UNSUPPORTED
+
+
 def test_a_false_sentence_is_read_but_not_taught():
     model, examples = build(replace(CONFIGS["small"], countdown=False))
     words, batch = model.vocab.words, collate(examples["train"][:1])
@@ -280,7 +298,7 @@ def test_a_sentence_that_is_taken_back_is_written_again_without_its_false_word()
     text = align(told, read_sentences(told, told.summary), None, spelled=False)
     draft.actions = [vocab.actions(draft.shown, token)[0] for token in text]
 
-    assert draft.take_back(vocab)
+    assert draft.take_back(vocab, known=())
     assert vocab.spell(draft.shown, draft.memory.prefix.tolist()) == first
     (barred,) = draft.memory.barred.tolist()
     assert vocab.token(draft.shown, barred) == "led"
