@@ -19,7 +19,9 @@ class Table(NamedTuple):
 
 
 FACTS = "rg_count rg_precision cs_f1 co bleu_4"
-SHORT = "--width 128 --epochs 2 --no-comparisons --no-sentence-tags"
+SHORT = (
+    "--width 128 --epochs 2 --no-comparisons --no-sentence-tags --threshold 0.2 --phrase-cost 0.3"
+)
 # Off for the paper's tables: each extension that hands the model what the paper's parts are
 # meant to work out, namely how large a number is, whose it is, and what to say next.
 LI = f"{SHORT} --no-number-size --no-hide-names --no-coverage --no-selection --no-calendar"
