@@ -170,6 +170,12 @@ class TableModel(LiModel):
         ]
         return super().rules() + [rule for on, rule in switched if on]
 
+    def copied(self, memory: Memory, history: Tensor) -> Tensor:
+        """The cells that each beam has copied so far.  (B, K, R, C)"""
+        grid = memory.present.shape[1:]
+        first = self.decoder.first_copies(history, grid.numel())
+        return (first < history.shape[-1]).unflatten(-1, grid)
+
     def reach_length(self, log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
         """Extension: each game has its own minimum length."""
         log_probs[..., END].masked_fill_(history.shape[-1] <= memory.length, -math.inf)
@@ -206,8 +212,7 @@ class TableModel(LiModel):
         best_number = attention.masked_fill(~numeric, -math.inf).amax((2, 3), keepdim=True)
         runner_up = attention < best_number  # a name too, or we would get "8 - of - Boston"
 
-        first = self.decoder.first_copies(history, numeric[0].numel())
-        said = (first < history.shape[-1]).view_as(attention) & numeric
+        said = self.copied(memory, history) & numeric
         described = said.any(dim=-1, keepdim=True)
         described[:, :, :2] = False  # the teams are named throughout
         barred = (runner_up | said | (described & ~numeric)).flatten(2)

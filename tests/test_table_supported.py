@@ -13,7 +13,8 @@ from d2t.check_mentions import SPELLED, read_sentences
 from d2t.table_alignment import FALSE, SUPPORTED, UNSUPPORTED, Token, align, comparisons
 from d2t.table_data import known_phrases, plain_words, with_tags
 from d2t.table_games import parse_game
-from d2t.table_writing import begin, judged, readable, supported_part
+from d2t.table_supported import judged, supported_part
+from d2t.table_writing import begin, readable
 from d2t.vocab import END
 
 OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
