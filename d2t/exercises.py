@@ -2,28 +2,20 @@
 
 list    the exercises, with their marks
 make    write a student's copy of the code, with the chosen functions blanked
-grade   mark such a copy; the exit status is 0 for full marks, and otherwise 1
+grade   mark folders or zip files; the exit status is 0 if all have full marks, and otherwise 1
 """
 
 import ast
-import importlib
 import json
-import logging
-import math
-import multiprocessing
-import os
 import re
-import sys
 import textwrap
-import traceback
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from multiprocessing.connection import Connection
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from d2t import cli
-from d2t.files import UserError, json_object, read_lines, write_atomic
+from d2t.files import UserError, write_atomic
 
 # ---- The exercises: which functions of the real source each one blanks, from easy to hard.
 
@@ -37,6 +29,7 @@ class Exercise(NamedTuple):
     module: str
     functions: str  # several, where one would give another away
     hint: str
+    calls: str = ""  # the exercises whose answers this one's answer calls
 
 
 EXERCISES = {
@@ -51,6 +44,7 @@ EXERCISES = {
     "dot-product-attention": Exercise(
         1, "attention", "attention_weights",
         "There may be any number of leading axes. Use masked_softmax.",
+        calls="masked-softmax",
     ),
     "reparameterisation": Exercise(
         1, "vae", "Gaussian.sample",
@@ -71,14 +65,17 @@ EXERCISES = {
     "record-attention": Exercise(
         2, "li_encoder", "RecordAttention.forward",
         "A record does not attend to itself: see without_self.",
+        calls="masked-softmax additive-attention",
     ),
     "fusion-gate": Exercise(
         2, "li_encoder", "FusionGate.forward",
         "r^gen = tanh(self.general([r^col; r^row])). It is the query, and the two views are keys.",
+        calls="additive-attention",
     ),
     "entity-init": Exercise(
         2, "li_encoder", "EntityInit.forward",
         "e^gen is the mean of the records that are present. It is the query of self.score.",
+        calls="masked-softmax additive-attention",
     ),
     "gated-gat": Exercise(
         2, "gat", "GatedGAT.forward",
@@ -87,6 +84,7 @@ EXERCISES = {
     "dual-attention": Exercise(
         2, "li_decoder", "DualAttention.normalise",
         "Two softmaxes, over different axes and with different masks. Use masked_log_softmax.",
+        calls="masked-softmax",
     ),
     "bleu": Exercise(
         2, "bleu", "clipped_matches counts from_counts",
@@ -99,10 +97,12 @@ EXERCISES = {
     "cs-co": Exercise(
         2, "table_facts", "fact_scores",
         "Use distinct, same, confirmed, percent and dld.similarity. Return FACT_SCORES as keys.",
+        calls="dld",
     ),
     "devti-loss": Exercise(
         2, "devti_model", "DeVTI.objective",
         "Use gaussian_kl, bernoulli_kl and F.binary_cross_entropy_with_logits.",
+        calls="gaussian-kl bernoulli-kl",
     ),
     "cider": Exercise(
         3, "cider", "tf_idf clipped_cosine corpus_cider",
@@ -111,6 +111,7 @@ EXERCISES = {
     "pointer-network": Exercise(
         3, "pointer", "PointerNetwork.forward PointerNetwork.predict",
         "The first input is self.start. To step the LSTM by hand, use lstm_step.",
+        calls="masked-softmax additive-attention",
     ),
     "copy-loss": Exercise(
         3, "li_decoder", "Decoder.log_probs Decoder.loss Decoder.copy_loss",
@@ -126,6 +127,26 @@ EXERCISES = {
     ),
 }  # fmt: skip
 
+# A fast twin is a second answer to an exercise. In a student's copy it calls the student's own.
+TWINS = {
+    "bleu": {
+        "fast_clipped_matches": "[[clipped_matches(*each, n) for n in ORDERS] for each in corpus]"
+    },
+    "rouge-l": {"fast_lcs_length": "lcs_length(a, b)"},
+}
+
+
+def chosen(only: Iterable[str]) -> list[str]:
+    """The exercises named, in the list's order."""
+    names = {name for part in only for name in part.lower().replace("_", "-").split(",") if name}
+    if unknown := names - EXERCISES.keys() - {"all"}:
+        raise UserError(f"no exercise is called {min(unknown)}; `list` shows their names")
+    return [name for name in EXERCISES if names & {name, "all"}]
+
+
+def exercises_in(module: str) -> list[str]:
+    return [name for name, exercise in EXERCISES.items() if exercise.module == module]
+
 
 # ---- Editing source text: blanking a function for a student, and putting ours back for marking.
 
@@ -136,15 +157,20 @@ def reference(module: str) -> list[str]:
     return (PACKAGE / f"{module}.py").read_text("utf-8").splitlines()
 
 
+def margin(line: str) -> str:
+    return line.removesuffix(line.lstrip())
+
+
 def locate(lines: list[str], function: str) -> slice | None:
     """The lines of "name" or "Class.name". Found by indentation, so the file need not parse."""
     start, stop = 0, len(lines)
     for depth, name in enumerate(function.split(".")):
         header = re.compile((r"\s+" if depth else "") + rf"(?:def|class) {name}\b")
-        start = next((i for i in range(start, stop) if header.match(lines[i])), stop)
+        # Of two definitions, Python keeps the later.
+        start = max((i for i in range(start, stop) if header.match(lines[i])), default=stop)
         if start == stop:
             return None
-        indent = len(lines[start]) - len(lines[start].lstrip())
+        indent = len(margin(lines[start]))
         outside = re.compile(rf"\s{{0,{indent}}}[^\s#)]")
         stop = next((i for i in range(start + 1, stop) if outside.match(lines[i])), stop)
     while not lines[stop - 1].strip() or lines[stop - 1].lstrip().startswith("#"):
@@ -157,258 +183,255 @@ def text_of(lines: list[str], function: str) -> list[str] | None:
     return lines[place] if place else None
 
 
+def split_function(lines: list[str], function: str) -> tuple[list[str], list[str]]:
+    """One of our functions, as the lines up to the end of its docstring, and the rest."""
+    text = text_of(lines, function)
+    assert text, f"{function} is no longer in its module"
+    definition = ast.parse(textwrap.dedent("\n".join(text))).body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    head = definition.body[0] if ast.get_docstring(definition) else definition.returns
+    assert head
+    return text[: head.end_lineno], text[head.end_lineno :]
+
+
+def rewrite(lines: list[str], module: str, function: str, body: list[str] | None) -> list[str]:
+    """The lines with our function in place of theirs. A `body` replaces that of ours."""
+    if not (place := locate(lines, function)):
+        return lines
+    head, ours = split_function(reference(module), function)
+    new = ours if body is None else [margin(head[0]) + "    " + line for line in body]
+    # A student's editor may have indented the class in its own way.
+    text = textwrap.indent(textwrap.dedent("\n".join(head + new)), margin(lines[place.start]))
+    return lines[: place.start] + text.split("\n") + lines[place.stop :]
+
+
+def without_twins(lines: list[str], name: str) -> list[str]:
+    for twin, value in TWINS.get(name, {}).items():
+        body = ["# In coursework this is the plain version, so that the scores come from yours."]
+        lines = rewrite(lines, EXERCISES[name].module, twin, [*body, f"return {value}"])
+    return lines
+
+
 def blank(lines: list[str], name: str) -> list[str]:
     """The module with one exercise's bodies removed. Docstrings and equations stay."""
-    lines = lines.copy()
-    hint = EXERCISES[name].hint
-    for function in EXERCISES[name].functions.split():
-        place = locate(lines, function)
-        assert place, f"{function} is no longer in its module"
-        old = lines[place]
-        definition = ast.parse(textwrap.dedent("\n".join(old))).body[0]
-        assert isinstance(definition, ast.FunctionDef)
-        head = definition.body[0] if ast.get_docstring(definition) else definition.returns
-        assert head and head.end_lineno
-        indent = " " * (len(old[0]) - len(old[0].lstrip()) + 4)
-
-        comments = re.findall(r"(?:^ *#.*\n)+", "\n".join(old[head.end_lineno :]), re.MULTILINE)
+    exercise = EXERCISES[name]
+    hint = exercise.hint
+    for function in exercise.functions.split():
+        _, old = split_function(lines, function)
+        comments = re.findall(r"(?:^ *#.*\n)+", "\n".join(old), re.MULTILINE)
         equations = "".join(c for c in comments if re.search(r"[Ee]q\. | = |Departure", c))
-        todo = textwrap.wrap(f"TODO ({name}): {hint}", 98 - len(indent))
-        hint = "The same exercise goes on here."
-        body = [line.strip() for line in equations.splitlines()] + [f"# {line}" for line in todo]
+        body = [line.strip() for line in equations.splitlines()]
+        body += [f"# {line}" for line in textwrap.wrap(f"TODO ({name}): {hint}", 90)]
         body.append(f'raise NotImplementedError("{name}")')
-        lines[place] = old[: head.end_lineno] + [indent + line for line in body]
+        lines = rewrite(lines, exercise.module, function, body)
+        hint = "The same exercise goes on here."
+    return without_twins(lines, name)
+
+
+def withhold(lines: list[str], name: str) -> list[str]:
+    """The module without the answer to an exercise that is not set, but may be next week."""
+    body = [f'raise NotImplementedError("{name} is not part of this coursework")']
+    for function in EXERCISES[name].functions.split():
+        lines = rewrite(lines, EXERCISES[name].module, function, body)
+    return without_twins(lines, name)
+
+
+def restore(lines: list[str], name: str) -> list[str]:
+    """A student's module with our answer to this exercise in place of theirs."""
+    for function in EXERCISES[name].functions.split():
+        lines = rewrite(lines, EXERCISES[name].module, function, None)
     return lines
 
 
-def restore(lines: list[str], names: Iterable[str]) -> list[str]:
-    """A student's module with our answers to these exercises in place of theirs."""
-    lines = lines.copy()
-    for exercise in map(EXERCISES.__getitem__, names):
-        for function in exercise.functions.split():
-            if place := locate(lines, function):
-                lines[place] = text_of(reference(exercise.module), function) or []
-    return lines
+# ---- The handout
 
-
-# ---- Marking answers, in a worker process that can be killed if one never returns.
-#
-# This guards against accidents. It is no sandbox: an answer runs with the marker's permissions.
-
-
-def difference(theirs: Any, ours: Any, what: str = "the result") -> str:
-    """How a student's result differs from the real one, or "" if it does not."""
-    if hasattr(ours, "shape") and hasattr(theirs, "shape") and theirs.shape != ours.shape:
-        return f"{what} has shape {tuple(theirs.shape)}, not {tuple(ours.shape)}"
-    theirs, ours = (x.tolist() if hasattr(x, "tolist") else x for x in (theirs, ours))
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        parts = [(theirs.get(key), value, key) for key, value in ours.items()]
-    elif isinstance(ours, list) and isinstance(theirs, list | tuple) and len(ours) == len(theirs):
-        parts = [(a, b, f"{what}[{i}]") for i, (a, b) in enumerate(zip(theirs, ours, strict=True))]
-    elif isinstance(ours, float) and isinstance(theirs, int | float):
-        close = math.isclose(theirs, ours, rel_tol=1e-3, abs_tol=1e-4)
-        return "" if close else f"{what} is {theirs:.5g}, not {ours:.5g}"
-    elif theirs is None and ours is not None:
-        return f"{what} is missing or None, not {ours!r:.30}"
-    else:
-        return "" if theirs == ours else f"{what} is {theirs!r:.60}, not {ours!r:.60}"
-    return next(filter(None, (difference(*part) for part in parts)), "")
-
-
-def mark(name: str, folder: Path) -> str:
-    """What is wrong with one answer, or "" if nothing is."""
-    import torch  # only the worker waits for torch
-
-    from d2t.exercise_cases import situations
-
-    def results() -> Iterator[Any]:
-        for _, run in situations(name):
-            torch.manual_seed(0)
-            yield run()
-
-    expected, exercise = list(results()), EXERCISES[name]
-    module, path = (
-        importlib.import_module(f"d2t.{exercise.module}"),
-        folder / "d2t" / f"{exercise.module}.py",
-    )
-    # The student's file takes the place of that one module, with our answers to its other
-    # exercises. Everything that it imports is ours, so no answer depends on another.
-    others = [n for n, e in EXERCISES.items() if e.module == exercise.module and n != name]
-    lines, when = list[str](), "the file is read"
-    try:
-        lines = restore(read_lines(path), others)
-        code = compile("\n".join(lines), str(path), "exec")
-        for function in exercise.functions.split():  # or a deleted answer would leave ours standing
-            vars(module).pop(function.partition(".")[0], None)
-        exec(code, vars(module))
-        answers = results()
-        for (when, _), ours in zip(situations(name), expected, strict=True):
-            if wrong := difference(next(answers), ours):
-                return f"when {when}, {wrong}"
-        return ""
-    except NotImplementedError:
-        return "not attempted"
-    except UserError as error:
-        return str(error)
-    except BaseException as error:  # even sys.exit()
-        inside = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
-        ]
-        number = error.lineno if isinstance(error, SyntaxError) else inside[-1] if inside else None
-        at = f" at `{lines[number - 1].strip()}`" if number and number <= len(lines) else ""
-        said = getattr(error, "msg", None) or str(error).partition("\n")[0]
-        return f"when {when}, {type(error).__name__}{at}: {said:.200}"
-    finally:
-        importlib.reload(module)
-
-
-def work(names: list[str], folder: Path, pipe: Connection) -> None:
-    os.dup2(2, 1)  # what an answer prints must not mix with the marks
-    logging.disable()
-    importlib.import_module("torch").set_num_threads(1)
-    importlib.import_module("d2t.exercise_cases")
-    pipe.send("ready")
-    for name in names:
-        pipe.send(mark(name, folder))
-
-
-def mark_all(names: list[str], folder: Path, seconds: float) -> dict[str, str]:
-    """What is wrong with each answer. After one that hangs or crashes, a new worker goes on."""
-    context, reasons = multiprocessing.get_context("spawn"), dict[str, str]()
-    while left := names[len(reasons) :]:
-        pipe, their_end = context.Pipe(duplex=False)
-        worker = context.Process(target=work, args=(left, folder, their_end), daemon=True)
-        worker.start()
-        their_end.close()
-        try:
-            pipe.recv()
-            for name in left:
-                if not pipe.poll(seconds):
-                    reasons[name] = f"no answer after {seconds:g} seconds; does a loop never end?"
-                    break
-                try:
-                    reasons[name] = pipe.recv()
-                except EOFError:
-                    reasons[name] = "it made Python exit or crash"
-                    break
-        finally:
-            worker.kill()
-            worker.join()
-    return reasons
-
-
-# ---- The commands
-
-SCRIPTS = ("data_prep.py", "train_table.py", "train_report.py", "eval.py")
+ROOT = PACKAGE / "scripts" if (PACKAGE / "scripts").is_dir() else PACKAGE.parent  # if installed
+COPIED = ("data_prep.py", "train_table.py", "train_report.py", "eval.py", "requirements.txt")
+HANDOUT_SEED = 1
+MANIFEST = "exercises.json"
+# Each file to be edited starts with this, so that it can be handed in without the rest.
+HEADER = "# Keep this line. d2t coursework, edition {edition}: {names}"
 BRIEF = """# d2t coursework
 
 This is d2t with some functions left for you. Search for `TODO`. Each keeps its docstring and its
 equations, and the top of its file names the symbols. Write the body; leave signatures and
-`__init__` as they are. You may add helpers to the same file. Do them in any order: each is marked
-with the right answers to all the others in place.
+`__init__` as they are. You may add helpers to the same file.
 
 {listing}
 
-A good order to read in, in `d2t/`: `li_config`, which lists the first paper's files, with
-`attention`, `gat`, `pointer` and `search` beside them; `devti_config`, which lists the second's,
-with `vae`, `transformer` and `crf`; and then the metrics.
+This folder holds {held}.
 
-Marks come from `d2t-exercises grade THIS-FOLDER`, which is part of d2t and not of this folder. Your
-teacher will say whether you run it yourself. Once all are done, `python train_table.py` and
-`python train_report.py` here train on your code.
+## Check your work
+
+With Python 3.11 or later, in this folder:
+
+```
+python -m pip install -r requirements.txt
+python -m pytest
+python -m pytest -k {first}
+```
+
+A failure names the first situation in [exercise_cases.py](d2t/exercise_cases.py) that went wrong.
+An answer that calls another of your answers is skipped until that one is right. Your marks come
+from the same situations with other inputs, and there each answer is tried with the right answers to
+all the others in place.
+
+## See it work
+
+```
+python demo.py {first}
+```
+
+That trains a small model around your answer in a few seconds, and prints what it learned.
+{models}
+
+## Hand in
+
+Zip this folder, or only the files that you edited. Keep their names and their first lines.
+
+## Reading
+
+There are guides to [Li et al.](docs/table-model.md) and to [Yan and Zhu](docs/report-model.md), and
+pages on the [metrics](docs/metrics.md) and on [using the parts alone](docs/parts.md). In `d2t/`,
+start at `li_config` or `devti_config`, which list each paper's files.
 """
+WHOLE = "Once all are done, `python train_table.py` and `python train_report.py` run on your code."
+PARTIAL = "The training scripts also need functions that are not part of this coursework."
+TESTS = '''"""Compare each answer with the stored results of the real code."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from d2t.exercise_cases import NOT_ATTEMPTED, check
+
+HERE = Path(__file__).parent
+TASKS = json.loads((HERE / "expected.json").read_text("utf-8"))
+
+
+def fault_in(name):
+    task = TASKS[name]
+    file = HERE.parent / task["file"]
+    source = file.read_text("utf-8-sig")
+    return check(name, task["functions"], str(file), source, task["seed"], task["results"])
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_exercise(name):
+    fault = fault_in(name)
+    if fault and fault != NOT_ATTEMPTED:
+        for other in TASKS[name]["calls"]:
+            if fault_in(other):
+                pytest.skip(f"{name} calls {other}; get that right first")
+    if fault:
+        pytest.fail(fault, pytrace=False)
+'''
 
 
 def listing(names: list[str]) -> str:
     rows = [("exercise", "marks", "file", "functions"), ("---",) * 4]
     for name in names:
-        marks, module, functions, _ = EXERCISES[name]
+        marks, module, functions, *_ = EXERCISES[name]
         rows.append((name, str(marks), f"d2t/{module}.py", functions.replace(" ", ", ")))
     return "\n".join("| {:21} | {:5} | {:22} | {} |".format(*row) for row in rows)
 
 
-def chosen(only: list[str]) -> list[str]:
-    """The exercises named, in the list's order."""
-    names = {name for part in only for name in part.lower().replace("_", "-").split(",") if name}
-    if unknown := names - EXERCISES.keys():
-        raise UserError(f"no exercise is called {min(unknown)}; `list` shows their names")
-    return [name for name in EXERCISES if name in names]
+def handout_module(module: str, names: list[str], given: list[str]) -> str:
+    lines = reference(module)
+    for name in exercises_in(module):
+        if name not in given:
+            lines = blank(lines, name) if name in names else withhold(lines, name)
+    if set(names) & set(exercises_in(module)):
+        lines = [HEADER.format(edition=EDITION, names=" ".join(names)), *lines]
+    return "\n".join(lines) + "\n"
+
+
+def stored_results(names: list[str]) -> str:
+    """What the handout's tests need to know about each exercise, as JSON."""
+    from d2t.exercise_cases import expected_results  # `list` should not wait for torch.
+
+    tasks = {
+        name: {
+            "file": f"d2t/{EXERCISES[name].module}.py",
+            "functions": EXERCISES[name].functions.split(),
+            "calls": [other for other in EXERCISES[name].calls.split() if other in names],
+            "seed": HANDOUT_SEED,
+            "results": expected_results(name, HANDOUT_SEED),
+        }
+        for name in names
+    }
+    return json.dumps(tasks)
+
+
+def handout_pages(files: Iterable[str]) -> dict[str, str]:
+    """The docs, less the teacher's page. A link to what the handout lacks becomes plain text."""
+    pages = [page for page in (ROOT / "docs").glob("*.md") if page.name != "teaching.md"]
+    targets = {"", *(page.name for page in pages), *(f"../{file}" for file in files)}
+
+    def relink(link: re.Match[str]) -> str:
+        return link[0] if link[2] in targets else link[1]
+
+    links = re.compile(r"!?\[([^\[\]]*)\]\((?!https?:)([^)#]*)[^)]*\)")
+    return {f"docs/{page.name}": links.sub(relink, page.read_text("utf-8")) for page in pages}
 
 
 def make(args: Namespace) -> None:
-    folder, names = args.folder, chosen(args.only) or list(EXERCISES)
+    folder, extra = args.folder, chosen(args.give)
+    names = chosen(args.only) or [name for name in EXERCISES if name not in extra]
+    if not names:
+        raise UserError("--give leaves nothing to do; name the exercises to set with --only")
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder}: is not empty, and may hold answers; give a new folder")
-    for path in PACKAGE.iterdir():
-        if path.suffix == ".py" and not path.name.startswith("exercise"):
-            lines = path.read_text("utf-8").splitlines()
-            for name in (n for n in names if path.name == f"{EXERCISES[n].module}.py"):
-                lines = blank(lines, name)
-            write_atomic(folder / "d2t" / path.name, "\n".join(lines) + "\n")
-    installed = PACKAGE / "scripts"
-    scripts = installed if installed.is_dir() else PACKAGE.parent
-    for script in SCRIPTS:
-        write_atomic(folder / script, (scripts / script).read_bytes())
-    write_atomic(folder / "README.md", BRIEF.format(listing=listing(names)))
-    write_atomic(
-        folder / "exercises.json", json.dumps({"edition": EDITION, "exercises": names}) + "\n"
+    called = [other for name in names + extra for other in EXERCISES[name].calls.split()]
+    given = [name for name in chosen(called + extra) if name not in names]
+    held = f"the answers to {', '.join(given)}" if given else "no answers"
+
+    modules = [path.stem for path in PACKAGE.glob("*.py") if not path.stem.startswith("exercise")]
+    modules.append("exercise_cases")
+    files = {f"d2t/{module}.py": handout_module(module, names, given) for module in modules}
+    files |= {name: (ROOT / name).read_text("utf-8") for name in COPIED}
+    files |= handout_pages(files)
+    files["demo.py"] = (PACKAGE / "exercise_demos.py").read_text("utf-8")
+    files["pytest.ini"] = "[pytest]\ntestpaths = tests\npythonpath = .\naddopts = -ra\n"
+    files["tests/test_coursework.py"] = TESTS
+    files["tests/expected.json"] = stored_results(names)
+    files["README.md"] = BRIEF.format(
+        listing=listing(names),
+        held=held,
+        first=names[0],
+        models=WHOLE if len(names + given) == len(EXERCISES) else PARTIAL,
     )
-    print(f"Wrote {len(names)} exercises to {folder}; start with its README.md")
-
-
-def set_in(folder: Path) -> list[str]:
-    """The exercises that the folder lists, and any other whose functions are not ours."""
-    names = chosen(list(map(str, json_object(folder / "exercises.json").get("exercises", []))))
-    for name, (_, module, functions, _) in EXERCISES.items():
-        path = folder / "d2t" / f"{module}.py"
-        theirs = path.read_text("utf-8-sig", "replace").splitlines() if path.is_file() else []
-        if any(text_of(theirs, f) != text_of(reference(module), f) for f in functions.split()):
-            names.append(name)
-    return chosen(names) or list(EXERCISES)
-
-
-def grade(args: Namespace) -> None:
-    folder = args.folder.resolve()
-    if not (folder / "d2t").is_dir() or not (folder / "exercises.json").is_file():
-        raise UserError(f"{args.folder}: lacks d2t/ or exercises.json; give what `make` wrote")
-    if json_object(folder / "exercises.json").get("edition", 1) != EDITION:
-        raise UserError(
-            f"{args.folder}: was made by a version of d2t with other exercises, so right answers "
-            "could fail here; mark it with that version (see docs/changelog.md)"
-        )
-    reasons = mark_all(chosen(args.only) or set_in(folder), folder, args.timeout)
-    worth = {name: EXERCISES[name].marks for name in reasons}
-    earned = {name: 0 if reasons[name] else worth[name] for name in reasons}
-    total, possible = sum(earned.values()), sum(worth.values())
-    if args.json:
-        each = [
-            {"name": n, "passed": not why, "marks": earned[n], "out_of": worth[n], "reason": why}
-            for n, why in reasons.items()
-        ]
-        print(json.dumps({"marks": total, "out_of": possible, "exercises": each}))
-    else:
-        for name, reason in reasons.items():
-            print(f"{name:21}  {earned[name]}/{worth[name]}  {reason or 'right'}")
-        print(f"{'total':21}  {total}/{possible}")
-    sys.exit(int(total < possible))
+    files[MANIFEST] = json.dumps({"edition": EDITION, "exercises": names, "given": given}) + "\n"
+    for name, text in files.items():
+        write_atomic(folder / name, text)
+    print(f"Wrote {folder}, with {len(names)} to do; start with its README.md. It holds {held}.")
 
 
 @cli.command
 def main() -> None:
+    from d2t.exercise_grading import grade  # That module needs the list above.
+
     parser = cli.Parser(description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="list|make|grade")
     commands.add_parser("list").set_defaults(command=lambda _: print(listing(list(EXERCISES))))
-    for command in (make, grade):
-        sub = commands.add_parser(command.__name__)
+    making, grading = commands.add_parser("make"), commands.add_parser("grade")
+    for sub, command in (making, make), (grading, grade):
         sub.set_defaults(command=command)
-        sub.add_argument("folder", type=Path, metavar="FOLDER")
-        sub.add_argument(
-            "--only", nargs="+", default=[], metavar="NAME", help="just these exercises"
-        )
-    sub.add_argument(
+        sub.add_argument("--only", nargs="+", default=[], metavar="NAME", help="these exercises")
+
+    making.add_argument("folder", type=Path, metavar="FOLDER")
+    making.add_argument(
+        "--give", nargs="+", default=[], metavar="NAME", help="include these answers too, or all"
+    )
+    grading.add_argument("paths", type=Path, nargs="+", metavar="FOLDER|ZIP", help="one a student")
+    grading.add_argument(
         "--timeout", type=float, default=5, help="seconds for an exercise (default: 5)"
     )
-    sub.add_argument("--json", action="store_true", help="print one JSON object")
+    grading.add_argument("--jobs", type=int, default=2, help="submissions at once (default: 2)")
+    grading.add_argument("--json", action="store_true", help="print one JSON object a student")
+    grading.add_argument("--csv", type=Path, metavar="FILE", help="write a gradebook")
+    grading.add_argument("--gradescope", type=Path, metavar="FILE", help="write its results.json")
     args = parser.parse_args()
     args.command(args)
 
