@@ -7,7 +7,6 @@ import contextlib
 import csv
 import io
 import json
-import lzma
 import multiprocessing
 import os
 import re
@@ -48,12 +47,10 @@ from d2t.files import UserError, write_atomic
 MAX_FILE = 2**20  # bytes; fifty times the largest file that a student edits
 MAX_FILES = 100  # with the names below; a handout has 15
 WANTED = {MANIFEST, *(f"{exercise.module}.py" for exercise in EXERCISES.values())}
-HEADER_LINE = re.compile(HEADER.format(edition=r"(\d{1,9})", names=r"([\w -]+)"))
+HEADER_LINE = re.compile(HEADER.format(edition=r"(\d+)", names=r"([\w -]+)"))
 BLANK = re.compile(r'NotImplementedError\("([\w-]+)"\)')
-# zipfile has no one error for a file that is damaged, encrypted or oddly compressed.
-UNREADABLE = (
-    OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError,
-)  # fmt: skip
+# zipfile has no one error for a file that is damaged or encrypted.
+UNREADABLE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 class Submission(NamedTuple):
@@ -92,6 +89,9 @@ def members(path: Path) -> Iterator[tuple[PurePosixPath, Callable[[], IO[Any]]]]
         for entry in archive.infolist():
             place = PurePosixPath(entry.filename.replace("\\", "/"))  # as some Windows tools write
             if place.name in WANTED and not any(map(is_junk, place.parent.parts)):
+                # With other methods, zipfile unpacks without limit however little is asked for.
+                if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise UserError(f"{place} is compressed in a rare way; zip it with Deflate")
                 yield place, partial(archive.open, entry)
 
 
@@ -130,12 +130,12 @@ def one_copy(texts: dict[PurePosixPath, str], name: str) -> str:
 
 def listed_in(manifest: str, sources: str) -> list[str]:
     """The exercises that were set. Taking one out of the manifest does not hide it."""
-    claims = [(int(edition), names.split()) for edition, names in HEADER_LINE.findall(sources)]
+    claims = [(edition, names.split()) for edition, names in HEADER_LINE.findall(sources)]
     with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
         about = json.loads(manifest)  # The answers can be marked even if this is lost or damaged.
         names = list(map(str, about["exercises"]))
-        claims.append((about.get("edition", 1), names))
-    if any(edition != EDITION for edition, _ in claims):
+        claims.append((str(about.get("edition", 1)), names))
+    if any(edition != str(EDITION) for edition, _ in claims):
         raise UserError(
             "was made by a version of d2t with other exercises, so right answers could fail here; "
             "mark it with that version (see docs/changelog.md)"

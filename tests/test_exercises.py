@@ -492,6 +492,12 @@ def test_a_doubtful_submission_is_not_guessed_at(tmp_path, files, problem):
     assert problem in read_submission(hand_in(tmp_path / "ann.zip", files)).problem
 
 
+def test_a_zip_file_that_could_unpack_without_limit_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "ann.zip", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("dld.py", DLD)
+    assert "Deflate" in read_submission(tmp_path / "ann.zip").problem
+
+
 def test_one_bad_submission_costs_no_other_its_marks(tmp_path, capfd):
     starts = {
         "crash": "import faulthandler, os; faulthandler.disable(); os.abort()",
