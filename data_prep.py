@@ -3,54 +3,61 @@
 Training does all it needs of this by itself; this script is for looking first.
 """
 
+from argparse import Namespace
+
 from d2t import cli
-from d2t.config import TrainConfig, add_flags, default_preset, with_flags
+from d2t.config import FILE_SETTINGS, TrainConfig, add_flags, default_preset, flag, with_flags
+from d2t.files import UserError
+from d2t.presets import REPORT_PRESETS, TABLE_PRESETS, ReportConfig
 
 
-def tables(data: str, encoding: str, seed: int) -> None:
+def tables(args: Namespace) -> None:
     from d2t.table_splits import audit, open_splits
 
-    splits = open_splits(data, encoding, seed)
+    if given := [name for name in FILE_SETTINGS if name in args]:
+        raise UserError(f"{flag(given[0])} is for news and reports; leave it out")
+    data = args.data
+    splits = open_splits(data, args.encoding, with_flags(TrainConfig(), args).split_seed)
     print(*audit(splits), sep="\n", flush=True)
     if "train" not in splits or "valid" not in splits:
         print("not prepared: training needs both train.json and valid.json")
         return
 
-    from d2t.presets import TABLE_PRESETS
     from d2t.table_data import prepare
 
     vocab, _ = prepare(splits, TABLE_PRESETS[default_preset(data)])
     print(f"prepared for the {default_preset(data)} preset, with {len(vocab.words)} words")
 
 
-def reports(data: str, encoding: str, seed: int) -> None:
+def reports(args: Namespace) -> None:
     from d2t.devices import choose_device
-    from d2t.presets import REPORT_PRESETS
     from d2t.report_data import prepare
     from d2t.report_labels import load_labeller
-    from d2t.report_splits import describe, open_pairs
+    from d2t.report_splits import describe, length_table, open_pairs
 
-    pairs = open_pairs(data, encoding, seed)
+    preset = default_preset(args.data)
+    config = with_flags(REPORT_PRESETS[preset], args)
+    pairs = open_pairs(args.data, args.encoding, config.split_seed)
     print(*describe(pairs), sep="\n", flush=True)
-    config = REPORT_PRESETS[default_preset(data)]
     vocab, _ = prepare(pairs, config, load_labeller(pairs, config, None, choose_device()), None)
-    print(f"prepared for the {default_preset(data)} preset, with {len(vocab.tokens)} tokens")
+    print(*length_table(pairs, vocab.tokens), sep="\n")
+    print(f"prepared for the {preset} preset, with {len(vocab.tokens)} tokens")
     print("commonest topics:", "; ".join(vocab.topics[:5]))
 
 
 @cli.command
 def main() -> None:
     parser = cli.Parser(description=__doc__)
-    names = "rotowire, news-reports, toy, toy-league, toy-reports, or a path; see docs/data.md"
+    names = "rotowire, news-reports, toy, another toy, or a path; see docs/data.md"
     parser.add_argument("--data", required=True, help=names)
     parser.add_encoding()
     add_flags(parser, TrainConfig, ("split_seed",), "splitting")
+    add_flags(parser, ReportConfig, FILE_SETTINGS, "labelling reports")
     args = parser.parse_args()
 
     from d2t.report_splits import is_report_data  # it loads torch, which --help should not wait for
 
-    seed = with_flags(TrainConfig(), args).split_seed
-    (reports if is_report_data(args.data) else tables)(args.data, args.encoding, seed)
+    (reports if is_report_data(args.data) else tables)(args)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def inputs_of(args: Namespace) -> list[Path]:
 
 
 def commands_for(args: Namespace) -> ModuleType:
-    """`table_scores` or `report_writing`, by the kind of run or of data."""
+    """`table_scores` or `report_scores`, by the kind of run or of data."""
     from d2t.report_splits import is_report_data
     from d2t.runs import Run
 
@@ -84,7 +84,7 @@ def commands_for(args: Namespace) -> ModuleType:
     if task == "report":
         of_run = (*DECODING[task], *FILE_SETTINGS)
         refuse_settings(args, of_run if args.run else ("split_seed", *LABELLING))
-        return import_module("d2t.report_writing")
+        return import_module("d2t.report_scores")
     refuse_settings(args, DECODING[task] if args.run else ("split_seed",))
     return import_module("d2t.table_scores")
 
@@ -191,6 +191,20 @@ def main() -> None:
     sub.add_argument("--output", type=Path, metavar="FILE", help="default: print them")
     sub.add_argument("--data", help="the training data of a run that retrieves, if it has moved")
     sub.add_argument("--raw", action="store_true", help="the decoder's text, as it is scored")
+    sub.add_argument(
+        "--topics",
+        dest="wanted",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="for every report to take up",
+    )
+    sub.add_argument(
+        "--show-topics",
+        action="store_true",
+        help="start a report's line with its topics, their probabilities and a tab",
+    )
     sub.add_argument("--bf16", action="store_true", help="faster on a CPU that has it; less exact")
     sub.add_device()
     add_decoding(sub)

@@ -13,19 +13,27 @@ from d2t.presets import REPORT_PRESETS
 def main() -> None:
     keep = "copy the training pairs into the run, so that it can retrieve without the data file"
     args = cli.training_arguments(__doc__, REPORT_PRESETS, "news-reports", ("--keep-data", keep))
+    if args.preset == "paper-tiny":
+        args.data = args.data or "toy-reports"
 
     # torch takes seconds to import, which --help and a mistyped flag should not wait for.
     import torch
 
     from d2t.bert import Bert
     from d2t.devices import choose_device, join, leave
-    from d2t.files import UserError
     from d2t.report_baselines import build_model
-    from d2t.report_data import prepare
+    from d2t.report_data import BertExamples, prepare
     from d2t.report_figures import blank_figures
-    from d2t.report_labels import bert_fingerprint, load_bert, load_labeller
+    from d2t.report_labels import load_bert, load_labeller
+    from d2t.report_scores import (
+        TopicScorer,
+        latent_scores,
+        report_scores,
+        swapped_z_scores,
+        topics_line,
+    )
     from d2t.report_splits import open_pairs
-    from d2t.report_writing import TASK, Writer, latent_scores, report_scores
+    from d2t.report_writing import TASK, Writer
     from d2t.runs import Run
     from d2t.text_scores import merge, show
     from d2t.training import train
@@ -36,11 +44,10 @@ def main() -> None:
     pairs = open_pairs(args.data, args.encoding, config.split_seed)
 
     # 2. Label every text with its entities, relations and sentiment (appendix A.2), and tokenise.
-    bert = load_bert(config.bert).to(device) if config.bert else None
-    if bert and run.has("bert.pt"):
-        original = Bert.restore(run.load("bert.pt")).to(device)
-        if bert_fingerprint(original) != bert_fingerprint(bert):
-            raise UserError(f"{config.bert}: changed since {run.folder} was started; restore it")
+    bert = None
+    if config.bert:  # A resumed run has its own copy.
+        bert = Bert.restore(run.load("bert.pt")) if run.has("bert.pt") else load_bert(config.bert)
+        bert.to(device)
     labeller = load_labeller(pairs, config, bert, device)
     vocab = None
     if config.model != "nearest":
@@ -57,17 +64,25 @@ def main() -> None:
         torch.manual_seed(config.seed)
         model = build_model(vocab).to(device)
         lengths = {split: [len(e.report) for e in examples[split]] for split in examples}
-        train(model, examples, lengths, config, run)
+        read = {s: BertExamples(examples[s], pairs[s], vocab, bert) for s in examples}
+        train(model, read, lengths, config, run)
     leave()
 
-    # 4. Draft reports for the validation news, and more than one for the first.
-    writer, news = Writer.load(run, device), [pair.news for pair in pairs["valid"]]
-    latent = latent_scores(writer.model, examples["valid"]) if writer.model else {}
-    scores = merge(report_scores(writer.write(news), pairs["valid"], labeller), latent)
+    # 4. Draft reports for the validation news. If they are few, do so from other latents too.
+    writer, valid = Writer.load(run, device), pairs["valid"]
+    news, scorer = [pair.news for pair in valid], TopicScorer.of(pairs, "valid", labeller)
+    swapped = swapped_z_scores(writer, valid, scorer) if len(valid) <= 100 else {}
+    scores = report_scores(writer.write(news), valid, scorer)
+    scores = merge(scores, swapped, latent_scores(writer, valid))
     run.write_json("scores.json", {"valid": scores})
     print(f"Validation scores:\n{show(scores)}\nNews: {news[0]}")
-    for draft in dict.fromkeys(writer.write(news[:1] * 3)):
-        print(f"Draft: {blank_figures(draft, news[0])}")
+
+    # 5. Draft the first again. The same numbers pick the tokens each time, so only z differs.
+    jobs = writer.jobs(news[:1] * 3)
+    for draft in writer.draft([job._replace(uniforms=jobs[0].uniforms) for job in jobs]):
+        if draft.topics:
+            print(f"Topics: {topics_line(draft)}")
+        print(f"Draft: {blank_figures(draft.text, news[0])}")
     print(f"Saved in {run.folder}")
 
 

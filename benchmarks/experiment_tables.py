@@ -35,6 +35,12 @@ SWITCHES = (
     "calendar selection countdown copy-numbers coverage hide-names number-size derived-records "
     "spelled-copy cued-alignment residual tie-embeddings"
 )
+TOPICS = "entity_f1 entity_sentiment_f1 relation_f1 relation_sentiment_f1 informative_entity_f1"
+# DeVTI as its baselines are: it sees the news, but has no plan of topics and no other reports.
+DEVTI = (
+    "--no-topic-plan --no-topic-features --neighbours 0 --latent-size 16 --topics 256 --spread 1 "
+    "--labels"
+)
 
 TABLES = {
     "li-2": Table("train_table.py", LI, "nr_forced_accuracy nr_forced_dld ir_forced_accuracy "
@@ -82,19 +88,24 @@ TABLES = {
         Row("--ranked-games 0", "--ranked-games 0"),
         *(Row(f, "", decoding=f) for f in ("--no-copy-rules", "--no-repeat 0", "--phrase-cost 0")),
     ]),
-    "yan-2": Table("train_report.py", "--neighbours 0 --epochs 1", "bleu_1 bleu_4 rouge_l cider "
-                   "entity_f1 entity_sentiment_f1 relation_f1 relation_sentiment_f1", [
-        Row("SEQ", "--model seq", "32.69 2.75 3.59 - - - - -"),
-        Row("SEQA", "--model seqa", "33.64 6.92 3.89 - - - - -"),
-        Row("POINTERNET", "--model pointernet", "36.45 2.45 3.44 - - - - -"),
-        Row("CVAE", "--model cvae", "33.50 6.97 4.65 - - - - -"),
-        Row("TRANS", "--model trans", "48.00 10.65 4.05 39.67 25.10 15.44 9.56 8.03"),
-        Row("T-CVAE", "--model t-cvae", "43.01 10.98 7.03 34.76 20.33 16.66 13.90 8.47"),
-        Row("VTI", "--model vti", "40.88 10.91 10.09 30.65 19.40 17.32 14.89 11.03", seeds=3),
-        Row("DeVTI, E", "--labels E", "39.09 5.57 7.87 33.43 25.66 20.30 12.03 10.02"),
-        Row("DeVTI, S-E", "--labels S-E", "39.50 6.01 6.99 31.32 25.10 21.30 12.41 11.02"),
-        Row("DeVTI, ER", "--labels ER", "38.01 8.93 6.56 39.03 19.43 17.93 14.90 10.30"),
-        Row("DeVTI, S-ER", "", "41.70 11.11 6.69 39.86 23.59 20.43 15.09 12.33", seeds=3),
-        Row("DeVTI, z alone", "--news-layers 0"),
+    "yan-2": Table("train_report.py", "--epochs 1", f"bleu_1 bleu_4 rouge_l cider {TOPICS}", [
+        Row("SEQ", "--model seq", "32.69 2.75 3.59 - - - - - -"),
+        Row("SEQA", "--model seqa", "33.64 6.92 3.89 - - - - - -"),
+        Row("POINTERNET", "--model pointernet", "36.45 2.45 3.44 - - - - - -"),
+        Row("CVAE", "--model cvae", "33.50 6.97 4.65 - - - - - -"),
+        Row("CVAE-KD", "--model cvae-kd", "46.67 8.00 6.95 - - - - - -"),
+        Row("TRANS", "--model trans", "48.00 10.65 4.05 39.67 25.10 15.44 9.56 8.03 -"),
+        Row("T-CVAE", "--model t-cvae", "43.01 10.98 7.03 34.76 20.33 16.66 13.90 8.47 -", seeds=3),
+        Row("VTI", "--model vti", "40.88 10.91 10.09 30.65 19.40 17.32 14.89 11.03 -", seeds=3),
+        Row("DeVTI, E", f"{DEVTI} E", "39.09 5.57 7.87 33.43 25.66 20.30 12.03 10.02 -"),
+        Row("DeVTI, S-E", f"{DEVTI} S-E", "39.50 6.01 6.99 31.32 25.10 21.30 12.41 11.02 -"),
+        Row("DeVTI, ER", f"{DEVTI} ER", "38.01 8.93 6.56 39.03 19.43 17.93 14.90 10.30 -"),
+        Row("DeVTI, S-ER", f"{DEVTI} S-ER", "41.70 11.11 6.69 39.86 23.59 20.43 15.09 12.33 -", 3),
+        Row("DeVTI, z alone", f"{DEVTI} S-ER --news-layers 0"),
+    ]),
+    "report-extensions": Table("train_report.py", "--epochs 1", "bleu_4 rouge_l entity_f1 "
+                               "relation_sentiment_f1 informative_entity_f1", [
+        Row(flags or "all on", flags)
+        for flags in ("", "--no-topic-plan", "--no-topic-features", "--neighbours 0")
     ]),
 }  # fmt: skip

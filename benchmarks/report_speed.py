@@ -2,7 +2,7 @@
 
     python -m benchmarks.report_speed        (needs the dev extra)
 
-Generation is `Writer.write`, from strings to strings with the latent and the copying, against
+Generation is `Writer.write`, from strings to strings with the topics and the copying, against
 BART's `generate` on ready tensors; both sample from the top 20. The weights are untrained, and
 neither may stop early. Training is a forward and backward pass through the two stacks alone.
 """
@@ -48,9 +48,13 @@ def text(length: int) -> str:
 
 def generation(config: ReportConfig, batch: int, rounds: int) -> str:
     config = replace(config, max_length=REPORT)
-    vocab = ReportVocab(Subwords(BYTES + CHARACTERS), ["t"], [0.5], [[]], 0, REPORT, config)
+    names = CHARACTERS[: config.topics]
+    topics = names, [0.03] * len(names), [[] for _ in names]
+    tokens, places = Subwords(BYTES + CHARACTERS, names), torch.rand(len(names)).tolist()
+    vocab = ReportVocab(tokens, *topics, 0, REPORT, config, names=names, places=places)
     model = DeVTI(vocab, config)
     model.generator.project.bias.data[END] = -1e4
+    model.classifier[-1].bias.data[:] = -2  # about ten topics in a plan
     model.generator.gate[-1].bias.data[0] = 30  # nor may END be copied
     library = Library([Pair(text(NEWS), text(REPORT)) for _ in range(config.neighbours)])
     writer, news = Writer(config, model, library, None), [text(NEWS) for _ in range(batch)]

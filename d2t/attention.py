@@ -14,6 +14,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from d2t.kernels import Linear, causal_attention
+
 # A masked score. exp() of it is exactly 0, but unlike -inf it cannot give NaN when all are masked.
 MASK_VALUE = -1e9
 
@@ -94,6 +96,9 @@ def attend(
     causal, instead of a mask: the queries are the last Q positions, and each sees none after it.
     """
     queries, keys = query.shape[-2], key.shape[-2]
+    in_bf16_on_cpu = query.is_cpu and query.dtype == torch.bfloat16
+    if not dropout and causal and queries == keys > 1 and in_bf16_on_cpu:
+        return causal_attention(query, key, value)  # the same, arranged for speed
     if not dropout and (not causal or queries in (1, keys)):
         # PyTorch's kernel computes what follows without storing the weights. Its causal mask is
         # ours only when Q = K. A single query is the last position, so it needs no mask at all.
@@ -118,9 +123,9 @@ class MultiHeadAttention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.heads, self.dropout = heads, dropout
-        self.query = nn.Linear(width, width)
-        self.key = nn.Linear(width, width, bias=False)  # a bias would shift all scores alike
-        self.value = nn.Linear(width, width)
+        self.query = Linear(width, width)
+        self.key = Linear(width, width, bias=False)  # a bias would shift all scores alike
+        self.value = Linear(width, width)
 
     def forward(self, queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
         """queries: (B, Q, D).  keys: (B, K, D).  mask: (B, Q, K).  Returns (B, Q, D)."""

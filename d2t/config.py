@@ -43,8 +43,9 @@ class TrainConfig:
     batch_size: int = option(8, "examples in one update", low=1)
     optimizer: str = option(
         "adamw",
-        "adamw warms up, then decays to zero; adagrad decays by 0.97 an epoch from the fourth",
-        choices=("adamw", "adagrad"),
+        "adamw warms up, then decays to zero; adam keeps its rate; adagrad decays by 0.97 an epoch "
+        "from the fourth",
+        choices=("adamw", "adam", "adagrad"),
     )
     learning_rate: float = option(2e-3, "the peak learning rate")
     weight_decay: float = option(0.0, "shrinks the weight matrices")
@@ -79,7 +80,8 @@ FILE_SETTINGS = ("seeds", "sentiment")  # They name files, which a run knows by 
 
 
 def default_preset(data: str) -> str:
-    return {"toy": "tiny", "toy-reports": "tiny", "toy-league": "paper-tiny"}.get(data, "small")
+    toys = dict.fromkeys(["toy", "toy-topics", "toy-reports"], "tiny")
+    return (toys | {"toy-league": "paper-tiny"}).get(data, "small")
 
 
 def add_flags(

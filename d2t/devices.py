@@ -21,6 +21,7 @@ from d2t.files import UserError
 
 # ---- Choosing the device and the floating-point precision, and writing within the memory there is.
 
+Text = TypeVar("Text")
 warn_once = cache(logging.getLogger(__name__).warning)
 
 INSTALL = (
@@ -108,10 +109,10 @@ def write_all(
     model: Any,
     inputs: list[Any],
     sizes: list[int],
-    write: Callable[[Any, list[Any]], list[str]],
+    write: Callable[[Any, list[Any]], list[Text]],
     precision: str,
     batch_size: int = 32,
-) -> list[str]:
+) -> list[Text]:
     """Call write(model, some inputs) a batch at a time, with a progress bar.
 
     Batch-mates are within twice each other's size, or one huge input would pad out all the rest.
@@ -119,7 +120,7 @@ def write_all(
     bf16 is faster where the hardware has it, but rounds coarsely enough to tip close choices,
     and how it rounds depends on the batch.
     """
-    device, texts = device_of(model.eval()), dict[int, str]()
+    device, texts = device_of(model.eval()), dict[int, Text]()
     order = sorted(range(len(inputs)), key=sizes.__getitem__)
     limit = 256 if device.type == "cuda" else batch_size
     with tqdm(total=len(inputs), desc="writing", unit="text", leave=False, delay=2) as bar:

@@ -23,7 +23,7 @@ class DeVTIConfig:
     """Section 3.2 gives the first two values. All the others are our choice.
 
     It also gives a learning rate of 1e-5 and batches of 16, but no optimiser and no schedule. Our
-    `paper` preset uses AdamW, whose rate warms up to that value and then falls to zero.
+    `paper` preset uses Adam, and keeps that rate throughout.
     """
 
     width: int = 512  # D, of every hidden state

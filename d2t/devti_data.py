@@ -41,11 +41,12 @@ class Example(Tensors):
     report: Tensor  # (T + 1,)  y, likewise; START is read, and the T tokens after it are predicted
     topics: Tensor  # (N,)      l: True for each topic that the pair has
 
-    # Departure: the paper's Gaussians read a pretrained BERT's embedding of every token. We keep
-    # the mean over each sentence, which is small enough to store, so BERT runs once and is never
-    # trained. Without a BERT these are empty, and the Gaussians read the generator's embeddings.
-    news_bert: Tensor  # (sentences, W)
-    report_bert: Tensor  # (sentences, W)
+    # Appendix A.1: the Gaussians read a pretrained BERT's embedding of every token. BERT has a
+    # tokeniser of its own, so these need not be S and T long.
+    # Departure: the paper does not say whether BERT is trained further. Ours is frozen. Without a
+    # BERT these are empty, and the Gaussians read the generator's embeddings.
+    news_bert: Tensor  # (BERT's tokens, W)
+    report_bert: Tensor  # (BERT's tokens, W)
 
 
 def commonest_labels(labels: list[set[str]], count: int) -> list[str]:

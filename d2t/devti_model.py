@@ -145,16 +145,16 @@ class DeVTI(nn.Module):
         It is a "prior" in that it comes before the report. The paper writes it with both p and q.
         """
         if self.from_bert is not None:
-            # A padding sentence is all zeros, so `any` gives the mask of the real ones.
-            sentences = batch.news_bert.float()
-            return self.language_prior(self.from_bert(sentences), sentences.any(dim=-1))
+            # Padding is all zeros, so `any` gives the mask of the real tokens.
+            vectors = batch.news_bert.float()
+            return self.language_prior(self.from_bert(vectors), vectors.any(dim=-1))
         return self.language_prior(self.embed_news(batch), batch.news != PAD)
 
     def posterior(self, batch: Example) -> Gaussian:
         """q(z_y | y). It reads the very report that is to be written, so only training has it."""
         if self.from_bert is not None:
-            sentences = batch.report_bert.float()
-            return self.language_posterior(self.from_bert(sentences), sentences.any(dim=-1))
+            vectors = batch.report_bert.float()
+            return self.language_posterior(self.from_bert(vectors), vectors.any(dim=-1))
         return self.language_posterior(self.generator.embed(batch.report), batch.report != PAD)
 
     # ---- Training
@@ -245,5 +245,8 @@ class DeVTI(nn.Module):
         # Eq. 2:  p(y | x) = the integral over z of p(y | z) p(z | x). To draw from it, first draw
         # z from the prior, and then the report from z.
         # Departure: the printed equation integrates over x, and has a log inside the integral.
-        z = self.prior(batch).sample(noise)
+        return self.write(batch, self.prior(batch).sample(noise), uniforms)
+
+    def write(self, batch: Example, z: Tensor, uniforms: Tensor) -> list[list[int]]:
+        """y ~ p(y | z), for any z. It is given the batch only so that a subclass can use it."""
         return self.generator.write(self.generator.start(z), uniforms)

@@ -21,8 +21,9 @@ from d2t.prose import split_sentences
 from d2t.report_extensions import ReportModel
 from d2t.report_figures import blank_figures
 from d2t.report_labels import Labeller, load_labeller, polarity
+from d2t.report_scores import load_with_data, standing_in
 from d2t.report_splits import Pair
-from d2t.report_writing import Writer, load_with_data, standing_in
+from d2t.report_writing import Job, Writer
 from d2t.vae import Gaussian, gaussian_kl
 
 SAMPLES, TOPICS_SHOWN, FEATURES_SHOWN = 4, 12, 64
@@ -53,7 +54,8 @@ def explain(writer: Writer, model: ReportModel, labeller: Labeller, pair: Pair) 
         generator = torch.Generator().manual_seed(config.seed)
         noise = torch.randn(SAMPLES, *config.latent_shape, generator=generator)
         uniforms = torch.rand(config.max_length, generator=generator).expand(SAMPLES, -1)
-        drafts = writer.draft(model, [pair.news] * SAMPLES, noise, uniforms)
+        jobs = list(map(Job, [pair.news] * SAMPLES, noise, uniforms))
+        drafts = [draft.text for draft in writer.draft(jobs)]
         panels = (shown(f"z {n}", blank_figures(d, pair.news)) for n, d in enumerate(drafts, 1))
         about = "Each has its own z from the prior. The same random numbers pick their tokens."
         sections += [

@@ -2,9 +2,11 @@
 
     matmul(x, M)                       x @ M
     linear(x, W)                       x @ W^T, as nn.Linear does
+    Linear(I, O)                       nn.Linear itself
     lstm_step(lstm, x, h, c)           one step of an nn.LSTM
     bilstm(lstm, x, mask)              a bidirectional nn.LSTM that never reads the padding
     linear_cross_entropy(x, W, b, y)   -log softmax(W x + b)_y
+    causal_attention(q, k, v)          attention in which no position sees a later one
     with fast_loop(): ...              changes no result; see below
 
 N rows   T steps   I input width   O output width   D state width
@@ -35,6 +37,17 @@ def linear(x: Tensor, *weights: Tensor) -> Tensor:
     """The same, for a transposed matrix, (O, I). Several are joined side by side into one."""
     prepare = _in_loop.get()
     return prepare(True, *weights)(x) if prepare else x @ _join(weights).mT
+
+
+class Linear(nn.Linear):
+    """Inside a search, a large one goes through `linear`. A small one would gain nothing."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        large = self.in_features * self.out_features >= 512 * 512
+        if not large or torch.is_grad_enabled() or _in_loop.get() is None:
+            return F.linear(x, self.weight, self.bias)
+        product = linear(x, self.weight)
+        return product if self.bias is None else product + self.bias
 
 
 def lstm_step(lstm: nn.Module, x: Tensor, h: Tensor, c: Tensor) -> tuple[Tensor, Tensor]:
@@ -69,14 +82,31 @@ def linear_cross_entropy(x: Tensor, weight: Tensor, bias: Tensor, targets: Tenso
     return torch.cat(losses)
 
 
+def causal_attention(query: Tensor, key: Tensor, value: Tensor, block: int = 128) -> Tensor:
+    """Each is (..., T, D). In bf16 on a CPU this takes half the time of PyTorch's own kernel.
+
+    The queries go a block at a time, so most of the scores that would be masked are never made.
+    """
+    length, width = query.shape[-2:]
+    q, k, v = (x.reshape(-1, length, width) for x in (query * width**-0.5, key, value))
+    future = q.new_full((length, length), -torch.inf).triu(1)
+    mixed = []
+    for start in range(0, length, block):
+        end = start + block
+        scores = torch.baddbmm(future[start:end, :end], q[:, start:end], k[:, :end].mT)
+        mixed.append(scores.softmax(dim=-1) @ v[:, :end])
+    return torch.cat(mixed, dim=1).view(query.shape)
+
+
 @contextmanager
-def fast_loop(large: int = 512) -> Iterator[None]:
+def fast_loop(large: int = 512, matrices: int = 16) -> Iterator[None]:
     """Promise that no matrix changes in this block, so that each is prepared only once.
 
     A matrix whose sides are both longer than `large` is also packed. That rounds differently, which
     can tip a tie between two beams, so by default it is kept for where it gains most.
+    matrices: how many are kept prepared.
     """
-    token = _in_loop.set(_in_loop.get() or lru_cache(maxsize=16)(partial(_prepare, large)))
+    token = _in_loop.set(_in_loop.get() or lru_cache(maxsize=matrices)(partial(_prepare, large)))
     try:
         yield
     finally:

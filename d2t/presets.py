@@ -54,6 +54,7 @@ class TableExtensions:
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a word pair")
     threshold: float = option(0.2, "with --selection, report numbers this likely", high=1)
     copy_rules: bool = option(False, "copy only the likeliest number, and each number once")
+    length_scale: float = option(1.0, "without --min-length, lengthen the raw text this much")
     comparison_gain: float = option(1.0, "with --comparisons, heed them this much when writing")
 
 
@@ -106,7 +107,7 @@ class TableConfig(TableExtensions, LiConfig, TrainConfig):
 
 TABLE_DECODING = (
     "beam", "min_length", "max_length", "min_plan", "no_repeat", "phrase_cost", "threshold",
-    "copy_rules", "comparison_gain",
+    "copy_rules", "length_scale", "comparison_gain",
 )  # fmt: skip
 
 TABLE_PAPER = TableConfig(
@@ -145,6 +146,7 @@ TABLE_SMALL = TableConfig(
     no_repeat=10,
     phrase_cost=0.35,
     copy_rules=True,
+    length_scale=1.15,
     comparison_gain=1.8,
     threshold=0.21,
 )
@@ -161,6 +163,7 @@ TABLE_TINY = replace(
     min_length=30,
     min_plan=0,
     phrase_cost=0.0,
+    length_scale=1.0,
     comparison_gain=1.0,
 )
 
@@ -191,8 +194,8 @@ TABLE_PRESETS = {
 # ---- Yan & Zhu
 
 LABEL_KINDS = ("E", "S-E", "ER", "S-ER")
-LSTMS = ("seq", "seqa", "pointernet", "cvae")
-WITH_LATENT = ("devti", "cvae", "t-cvae", "vti")
+LSTMS = ("seq", "seqa", "pointernet", "cvae", "cvae-kd")
+WITH_LATENT = ("devti", "cvae", "cvae-kd", "t-cvae", "vti")
 
 
 @dataclass(frozen=True)
@@ -203,19 +206,23 @@ class ReportExtensions:
         "devti", "DeVTI, a baseline of Table 2, or the report of the nearest training news",
         choices=("devti", *LSTMS, "trans", "t-cvae", "vti", "nearest"),
     )  # fmt: skip
+    topic_features: bool = option(False, "give each topic a feature of z to itself")
+    topic_plan: bool = option(False, "write about the topics that z predicts, one after another")
     news_layers: int = option(0, "encode the news with this many layers, and attend to it")
     copy: bool = option(True, "with --news-layers, also copy from the news")
-    neighbours: int = option(0, "borrow phrases from the reports of this many similar news")
-    context: int = option(2, "borrow what followed the last 1 to N tokens there", low=1)
+    neighbours: int = option(0, "favour the words of the reports on this many similar news")
+    context: int = option(2, "and borrow what followed the last 1 to N tokens there; 0 is off")
     countdown: bool = option(False, "tell the generator how many tokens are left to write")
     pre_norm: bool = option(False, "layer norm before each step, not after")
     rotary: bool = option(False, "rotary positions in place of eq. 9's")
     tie_embeddings: bool = option(False, "one matrix embeds the tokens and scores them")
     latent_input: bool = option(False, "also add z to every input of the generator")
     share_batch: bool = option(False, "write half of a batch from each z, not all from both")
+    spread: float = option(1.0, "when writing, scale the noise of z by this; 0 takes its mean")
     length: int | None = option(None, "where the countdown starts; unset, the training mean", low=1)
     no_repeat: int = option(0, "no n-gram of this length is written twice; 0 is off")
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a token pair")
+    stammer_cost: float = option(0.0, "and for a word that was among the last dozen tokens")
 
 
 @dataclass(frozen=True)
@@ -249,6 +256,10 @@ class ReportConfig(ReportExtensions, DeVTIConfig, TrainConfig):
         """The vectors in z, of which some baselines have none, and the size of each."""
         return self.latent_vectors if self.model in WITH_LATENT else 0, self.latent_size
 
+    @property
+    def borrows_phrases(self) -> bool:
+        return self.neighbours > 0 and self.context > 0
+
     def is_the_papers(self) -> bool:
         """Whether the devti_* files alone can do all that is asked for."""
         return all(getattr(self, f.name) == f.default for f in fields(ReportExtensions))
@@ -259,16 +270,25 @@ class ReportConfig(ReportExtensions, DeVTIConfig, TrainConfig):
             raise UserError(f"--width {self.width}: must be a multiple of twice --heads")
         if not self.news_layers and self.model not in (*WITH_LATENT, "nearest"):
             raise UserError(f"--model {self.model} would never see the news; raise --news-layers")
+        if self.model == "cvae-kd" and not self.neighbours:
+            raise UserError("--model cvae-kd learns from similar reports; raise --neighbours")
+        if (self.topic_features or self.topic_plan) and self.model not in ("devti", "nearest"):
+            raise UserError(f"--model {self.model} has no topics; they are for --model devti")
 
     def for_model(self, model: str) -> "ReportConfig":
         if model in ("devti", "nearest"):
             return self
-        # Every baseline encodes the news, and none borrows from other reports. The Transformers
-        # copy if the preset's DeVTI does.
+        # Every baseline encodes the news, and none borrows words from other reports. The
+        # Transformers copy if the preset's DeVTI does.
         return replace(
             self,
             news_layers=self.news_layers or self.layers,
-            neighbours=0,
+            topic_features=False,
+            topic_plan=False,
+            spread=1.0,
+            latent_size=DeVTIConfig.latent_size,
+            neighbours=20 * (model == "cvae-kd"),
+            context=0 if model == "cvae-kd" else self.context,
             copy=model == "pointernet" if model in LSTMS else bool(self.news_layers),
             latent_vectors=24 if model == "vti" else self.latent_vectors,
         )
@@ -278,16 +298,25 @@ REPORT_DECODING = (
     "seed",
     "temperature",
     "top_k",
+    "spread",
     "length",
     "max_length",
     "no_repeat",
     "phrase_cost",
+    "stammer_cost",
 )
 
-REPORT_PAPER = ReportConfig(epochs=100, patience=0, batch_size=16, learning_rate=1e-5)
+REPORT_PAPER = ReportConfig(
+    epochs=100,
+    patience=0,
+    batch_size=16,
+    optimizer="adam",
+    learning_rate=1e-5,
+    bert="google-bert/bert-base-chinese",  # The paper's FinBERT must be downloaded by hand.
+)
 
 REPORT_SMALL = ReportConfig(
-    epochs=3,
+    epochs=4,
     minutes=80,
     learning_rate=3e-3,
     weight_decay=0.1,
@@ -298,6 +327,12 @@ REPORT_SMALL = ReportConfig(
     beta2=0.1,
     beta3=0.1,
     vocab_size=6000,
+    labels="E",
+    topics=384,
+    latent_size=112,
+    topic_features=True,
+    topic_plan=True,
+    spread=0.3,
     news_layers=1,
     neighbours=24,
     pre_norm=True,
@@ -309,6 +344,7 @@ REPORT_SMALL = ReportConfig(
     countdown=True,
     no_repeat=6,
     phrase_cost=0.25,
+    stammer_cost=1.5,
 )
 
 REPORT_TINY = replace(
@@ -319,11 +355,12 @@ REPORT_TINY = replace(
     learning_rate=8e-3,
     width=64,
     latent_vectors=2,
-    latent_size=4,
-    labels="S-E",
+    latent_size=12,
+    spread=1.0,
     neighbours=0,
     countdown=False,
     phrase_cost=0.0,
+    stammer_cost=0.0,
     no_repeat=0,
 )
 

@@ -5,6 +5,7 @@
     SEQA         LSTM          attention               none
     POINTERNET   LSTM          attention and copying   none
     CVAE         LSTM          attention               one for the report
+    CVAE-KD      LSTM          z alone                 one, learned from similar reports
     TRANS        Transformer   attention               none
     T-CVAE       Transformer   attention               one for the report
     VTI          Transformer   attention               one for each sentence
@@ -12,9 +13,11 @@
 All of them write with the generator of `report_extensions`.
 
 B pairs   T tokens   M memory vectors   K vectors in z   Z the size of each   D width   L layers
+V vocabulary
 """
 
 import re
+from dataclasses import replace
 from typing import cast
 
 import torch
@@ -29,7 +32,7 @@ from d2t.presets import LSTMS, ReportConfig
 from d2t.report_data import Example, ReportVocab
 from d2t.report_extensions import DeVTI, Generator, Memory, ReportModel, transformer
 from d2t.vae import Gaussian, gaussian_kl
-from d2t.vocab import PAD
+from d2t.vocab import PAD, UNK
 
 
 class LSTMEncoder(nn.Module):
@@ -100,9 +103,8 @@ class Seq2Seq(ReportModel):
         decoder: nn.Module
         if config.model in LSTMS:
             self.news_encoder = LSTMEncoder(config.width, layers) if layers else None
-            decoder = LSTMDecoder(
-                config.width, config.layers, config.dropout, config.model != "seq"
-            )
+            attends = config.model not in ("seq", "cvae-kd")
+            decoder = LSTMDecoder(config.width, config.layers, config.dropout, attends)
         else:
             self.news_encoder = transformer(config, layers, decoder=False) if layers else None
             decoder = transformer(config, config.layers, decoder=True)
@@ -147,6 +149,71 @@ class CVAE(Seq2Seq):
         if not self.training:
             terms["text"] = self.cross_entropy(batch, p.mean).mean()
         return {"loss": terms["reconstruction"] + self.config.beta3 * terms["k0"]} | terms
+
+
+class Teacher(nn.Module):
+    """A small masked language model. It sees the news's mean word, and both sides of a gap."""
+
+    def __init__(self, tokens: int, config: ReportConfig) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(tokens, config.width)
+        self.body = transformer(config, config.layers, decoder=False)
+        self.project = nn.Linear(config.width, tokens)
+
+    def forward(self, news: Tensor, words: Tensor, gaps: Tensor) -> Tensor:
+        """log p of every token, at each gap in the words.  words, gaps: (B, T).  -> (gaps, V)"""
+        about = masked_mean(self.embedding(news), news != PAD).unsqueeze(1)  # (B, 1, D)
+        states = self.body(self.embedding(words.masked_fill(gaps, UNK)) + about, words != PAD)
+        return self.project(states[gaps]).float().log_softmax(dim=-1)
+
+
+class CVAEKD(CVAE):
+    """Ren et al. 2021: background knowledge from similar reports, and a teacher for the decoder.
+
+    Their released code is an unfinished draft, with no teacher and no generation, so much of this
+    is inferred; docs/report-model.md says which parts.
+    """
+
+    GAP = 7  # one token in this many is hidden from the teacher, and taught by it
+    WEIGHT = 0.5  # at those tokens, of the teacher's guess against the truth
+
+    def __init__(self, vocab: ReportVocab, config: ReportConfig) -> None:
+        super().__init__(vocab, config)
+        from_z_alone = replace(config, model="cvae", news_layers=0, neighbours=0)
+        self.generator = Generator(vocab, from_z_alone, self.generator.decoder)
+        self.teacher = Teacher(len(vocab.tokens), config)
+
+    def posterior(self, batch: Example) -> Gaussian:
+        """p(z | similar reports), from the mean embedding of each group of them."""
+        weights = batch.words[..., 1:].mT.float()  # (B, groups, V), without the news's group
+        weights = weights / weights.sum(dim=-1, keepdim=True).clamp(min=1)
+        means = weights @ self.generator.embedding.weight * self.generator.scale
+        return self.language_posterior(means, means.new_ones(means.shape[:2], dtype=torch.bool))
+
+    def forward(self, batch: Example) -> Terms:
+        batch, size = self.read(batch), len(batch.news)
+        q, p = self.prior(batch), self.posterior(batch)
+        memory = self.generator.start_from(batch, p.sample() if self.training else p.mean)
+        states, words = self.generator(batch.report[:, :-1], memory), batch.report[:, 1:]
+        losses = self.generator.token_losses(states, words, memory) * (words != PAD)  # (B, T)
+
+        shift = int(torch.randint(self.GAP, (), device="cpu")) if self.training else 0
+        time = torch.arange(words.shape[1], device=words.device)
+        gaps = (time % self.GAP == shift) & (words != PAD)
+        taught = self.teacher(batch.news, words, gaps)
+        own = self.generator.project(states[gaps]).float().log_softmax(dim=-1)
+        terms = {
+            "reconstruction": losses.sum() / size,
+            # The teacher learns beside the student, and only from the truth.
+            "teacher": F.nll_loss(taught, words[gaps], reduction="sum") / size,
+            "distillation": F.kl_div(own, taught.detach(), reduction="sum", log_target=True) / size,
+            "k0": gaussian_kl(q, p).sum() / size,
+        }
+        if not self.training:
+            terms["text"] = self.cross_entropy(batch, q.mean).mean()
+        exchanged = self.WEIGHT * (terms["distillation"] - losses[gaps].sum() / size)
+        student = terms["reconstruction"] + exchanged + self.config.beta3 * terms["k0"]
+        return {"loss": student + terms["teacher"]} | terms
 
 
 class SentenceGenerator(Generator):
@@ -199,5 +266,5 @@ def build_model(vocab: ReportVocab) -> ReportModel:
     config = vocab.config
     if config.is_the_papers():  # which is called just as ours are
         return cast(ReportModel, devti_model.DeVTI(vocab, config))
-    classes = {"devti": DeVTI, "cvae": CVAE, "t-cvae": CVAE, "vti": VTI}
+    classes = {"devti": DeVTI, "cvae": CVAE, "cvae-kd": CVAEKD, "t-cvae": CVAE, "vti": VTI}
     return classes.get(config.model, Seq2Seq)(vocab, config)

@@ -5,6 +5,7 @@ So the decoder may also attend to the news, and its next token is a mixture of e
 
     p(y) = gate_0 softmax(h W^R)_y                    the paper's
          + gate_1 sum_{j: news_j = y} attention_j     copied from the news (See et al. 2017)
+         + gate_2 [y is the next topic]               see `report_topics`
          + sum_gn gate_gn p_gn(y)                     how the phrase goes on in similar reports
 
 Each addition has its own switch in the config; docs/report-model.md lists them.
@@ -19,6 +20,7 @@ from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from d2t import devti_generator, devti_model
@@ -28,12 +30,15 @@ from d2t.kernels import linear, linear_cross_entropy
 from d2t.presets import ReportConfig
 from d2t.report_data import Example, ReportVocab
 from d2t.report_retrieval import GROUPS, Continuations, evidence
+from d2t.report_topics import Classifier, LabelPosterior, TopicFeatures, TopicPlan
 from d2t.search import Rule, forbid_early_end, penalise_repeats
 from d2t.transformer import Countdown, Transformer
 from d2t.vae import Gaussian
-from d2t.vocab import PAD
+from d2t.vocab import PAD, START
 
 EPSILON = 1e-30  # keeps a division or a log finite
+OFF_PLAN = 4.0  # the log-probability that a topic costs if it is not in the plan
+RECENT = 12  # tokens
 STUTTER = 12  # the same token twice running costs as much as this many reused pairs
 
 
@@ -47,6 +52,7 @@ class Memory(devti_generator.Memory):
     length: Tensor  # (B, 1)  where the countdown starts
     phrases: Tensor  # as in `Example`
     sources: Tensor
+    plan: Tensor
 
 
 def transformer(config: ReportConfig, layers: int, decoder: bool) -> nn.Module:
@@ -61,6 +67,8 @@ class Generator(devti_generator.Generator):
 
     config: ReportConfig
     decoder: Any
+    is_name: Tensor  # (V,)  1 for the token of each topic
+    is_word: Tensor  # (V,)  1 for each token that has a letter
 
     def __init__(self, vocab: ReportVocab, config: ReportConfig, decoder: nn.Module) -> None:
         super().__init__(len(vocab.tokens), config)
@@ -74,9 +82,15 @@ class Generator(devti_generator.Generator):
         self.favour = nn.Parameter(torch.ones(GROUPS)) if config.neighbours else None
         copies = config.copy and config.news_layers > 0
         self.copy_query = nn.Linear(width, width) if copies else None
-        phrases = GROUPS * config.context if config.neighbours else 0
+        phrases = GROUPS * config.context * config.borrows_phrases
         self.gate = None
-        if (experts := 1 + copies + phrases) > 1:
+        self.plan = TopicPlan(width) if config.topic_plan else None
+        is_name = torch.zeros(len(vocab.tokens))
+        is_name[vocab.name_tokens] = 1
+        self.register_buffer("is_name", is_name, persistent=False)
+        is_word = [any(map(str.isalpha, vocab.tokens.decode([i]))) for i in range(len(is_name))]
+        self.register_buffer("is_word", torch.tensor(is_word).float(), persistent=False)
+        if (experts := 1 + copies + config.topic_plan + phrases) > 1:
             hidden = nn.Linear(width + phrases, 64)
             self.gate = nn.Sequential(hidden, nn.GELU(), nn.Linear(64, experts))
 
@@ -99,9 +113,9 @@ class Generator(devti_generator.Generator):
         # The countdown starts from the report's true length, if there is a report to learn from.
         length = (batch.report != PAD).sum(dim=1, keepdim=True) - 2  # without START and END
         length = torch.where(length > 0, length, self.length)
-        return Memory(
-            vectors, mask, batch.news, batch.encoded, bias, length, batch.phrases, batch.sources
-        )
+        plan = self.plan.blur(batch.plan) if self.plan else batch.plan
+        experts = batch.phrases, batch.sources, plan
+        return Memory(vectors, mask, batch.news, batch.encoded, bias, length, *experts)
 
     def latent_input(self, history: Tensor, steps: slice, memory: Memory) -> Tensor | int:
         """Extension: a decoder can do without z, and soon learns to look away from it (posterior
@@ -116,22 +130,25 @@ class Generator(devti_generator.Generator):
         if self.countdown is not None:
             time = torch.arange(history.shape[1], device=history.device)
             x = x + self.countdown(memory.length - time[steps])
+        if self.plan is not None:
+            name, left = self.plan.next_entry(memory.plan, history, steps)
+            x = x + self.plan(self.embed(name), left)
         return x + self.latent_input(history, steps, memory)
 
     def mixture(
-        self, states: Tensor, memory: Memory, generated: Tensor, totals: Tensor | None,
-        add_copies: Callable[[Tensor, Tensor], Tensor],
+        self, states: Tensor, history: Tensor, memory: Memory, generated: Tensor,
+        totals: Tensor | None, add_tokens: Callable[[Tensor, Tensor, Tensor], Tensor],
         add_phrases: Callable[[Tensor, Tensor], Tensor],
     ) -> Tensor:  # fmt: skip
         """log p(y) as at the top of this file, for some tokens y.  (B, T, those tokens)
 
         Training needs only the right token, and writing needs them all. So the caller gives the
-        softmax's probabilities of its tokens, and two functions that add to them: the weight of
-        each position of the news, (B, T, S), and that of each phrase model, (B, T, G, N).
+        softmax's probabilities of its tokens, and two functions that add to them: one takes
+        other tokens with their weights, and one the weight of each phrase model, (B, T, G, N).
         totals: (B, T, G, N), how often each phrase model has seen the present context.
         """
         assert self.gate is not None
-        fixed = 1 + (self.copy_query is not None)
+        fixed = 1 + (self.copy_query is not None) + (self.plan is not None)
         inputs, usable = states, states.new_ones(*states.shape[:2], fixed, dtype=torch.bool)
         if totals is not None:
             # A context seen often, or in a very similar report, is good evidence.
@@ -143,7 +160,10 @@ class Generator(devti_generator.Generator):
         if self.copy_query is not None:
             real = (memory.news != PAD).unsqueeze(1)
             attention = attention_weights(self.copy_query(states), memory.encoded, real).float()
-            p = add_copies(p, gates[..., 1:2] * attention)
+            p = add_tokens(p, memory.news.unsqueeze(1), gates[..., 1:2] * attention)
+        if self.plan is not None:
+            name, _ = self.plan.next_entry(memory.plan, history, slice(-states.shape[1], None))
+            p = add_tokens(p, name.unsqueeze(-1), gates[..., fixed - 1 : fixed])
         if totals is not None:
             p = add_phrases(p, gates[..., fixed:].view_as(totals) / totals.clamp(min=EPSILON))
         return p.clamp(min=EPSILON).log()
@@ -154,20 +174,20 @@ class Generator(devti_generator.Generator):
         texts = zip(states, memory.bias, targets, strict=True)
         losses = [linear_cross_entropy(h, self.project.weight, bias, y) for h, bias, y in texts]
         generated = torch.stack(losses).neg().exp().unsqueeze(-1)  # (B, T, 1)
-        same = memory.news.unsqueeze(1) == targets.unsqueeze(2)  # (B, T, S)
+        history, right = F.pad(targets[:, :-1], (1, 0), value=START), targets.unsqueeze(-1)
         # How often each context occurs, and how often the right token follows it.
-        totals = memory.phrases[:, :-1, :, :-1].float() if self.config.neighbours else None
+        totals = memory.phrases[:, :-1, :, :-1].float() if self.config.borrows_phrases else None
         followed = memory.phrases[:, 1:, :, 1:].float()
         log_p = self.mixture(
-            states, memory, generated, totals,
-            lambda p, weights: p + (weights * same).sum(dim=-1, keepdim=True),
+            states, history, memory, generated, totals,
+            lambda p, tokens, weights: p + (weights * (tokens == right)).sum(dim=-1, keepdim=True),
             lambda p, weights: p + (weights * followed).sum(dim=(2, 3)).unsqueeze(-1),
         )  # fmt: skip
         return -log_p.squeeze(-1)
 
     def new_cache(self, memory: Memory, capacity: int) -> list[Any]:
         cache = super().new_cache(memory, capacity)
-        if self.config.neighbours:
+        if self.config.borrows_phrases:
             cache.append(Continuations(memory.sources, GROUPS, self.config.context))
         return cache
 
@@ -176,10 +196,11 @@ class Generator(devti_generator.Generator):
             return super().predict(memory, cache, history)
         state = self(history, memory, cache)  # (B, 1, D)
         generated = (linear(state, self.project.weight) + memory.bias.unsqueeze(1)).softmax(dim=-1)
-        totals = cache[-1].advance(history[:, -1]).unsqueeze(1) if self.config.neighbours else None
+        borrows = self.config.borrows_phrases
+        totals = cache[-1].advance(history[:, -1]).unsqueeze(1) if borrows else None
         log_p = self.mixture(
-            state, memory, generated, totals,
-            lambda p, weights: p.scatter_add_(2, memory.news.unsqueeze(1), weights),
+            state, history, memory, generated, totals,
+            lambda p, tokens, weights: p.scatter_add_(2, tokens, weights),
             lambda p, weights: cache[-1].add_to(p[:, 0], weights[:, 0]).unsqueeze(1),
         )  # fmt: skip
         return log_p.squeeze(1)
@@ -192,7 +213,22 @@ class Generator(devti_generator.Generator):
             rules.append(partial(penalise_repeats, n=config.no_repeat))
         if config.phrase_cost:
             rules.append(self.vary_phrasing)
+        if config.stammer_cost:
+            rules.append(self.avoid_stammer)
+        if config.topic_plan:
+            rules.append(self.keep_to_plan)
         return rules
+
+    def avoid_stammer(self, log_probs: Tensor, history: Tensor, *_: Any) -> None:
+        """Extension: after "up 26%," the likeliest words are "up 24%," so a recent word costs."""
+        recent = history[:, -RECENT:]
+        log_probs.scatter_add_(1, recent, -self.config.stammer_cost * self.is_word[recent])
+
+    def keep_to_plan(self, log_probs: Tensor, _: Tensor, memory: Memory, *__: Any) -> None:
+        """Extension: the other experts know nothing of the plan, and offer topics that it lacks."""
+        planned = memory.plan[..., 0]  # (B, P)
+        before = log_probs.gather(1, planned)
+        log_probs.sub_(self.is_name, alpha=OFF_PLAN).scatter_(1, planned, before)
 
     def vary_phrasing(self, log_probs: Tensor, history: Tensor, *_: Any) -> None:
         """Extension: reusing a pair of tokens costs a little, and a stutter much more."""
@@ -225,10 +261,8 @@ class ReportModel(nn.Module):
         memory = self.generator.start_from(self.read(batch), z)
         return self.generator.cross_entropy(batch.report, memory)
 
-    def generate(self, batch: Example, noise: Tensor, uniforms: Tensor) -> list[list[int]]:
-        batch = self.read(batch)
-        z = self.prior(batch).sample(noise) if noise.numel() else None
-        return self.generator.write(self.generator.start_from(batch, z), uniforms)
+    def write(self, batch: Example, z: Tensor | None, uniforms: Tensor) -> list[list[int]]:
+        return self.generator.write(self.generator.start_from(self.read(batch), z), uniforms)
 
 
 class DeVTI(ReportModel, devti_model.DeVTI):  # type: ignore[misc]
@@ -239,6 +273,44 @@ class DeVTI(ReportModel, devti_model.DeVTI):  # type: ignore[misc]
         self.generator = Generator(vocab, config, transformer(config, config.layers, decoder=True))
         layers = config.news_layers
         self.news_encoder = transformer(config, layers, decoder=False) if layers else None
+        if config.topic_features:
+            self.news_features = TopicFeatures(vocab, 1 + 2 * GROUPS * bool(config.neighbours))
+            self.report_features = TopicFeatures(vocab, 1)
+            self.label_posterior = LabelPosterior(vocab, config)
+            self.classifier = Classifier(len(vocab.topics), config)
+
+    def named_in(self, text: Tensor) -> Tensor:
+        """Whether each topic's name is in each text.  (B, T) -> (B, N, 1)"""
+        words = text.new_zeros(len(text), len(self.vocab.tokens)).scatter_(1, text, 1)
+        return words[:, self.vocab.name_tokens, None]
+
+    def prior(self, batch: Example) -> Gaussian:
+        q = super().prior(batch)
+        if not self.config.topic_features:
+            return q
+        clues = [self.named_in(batch.news)]
+        if self.config.neighbours:
+            # How often similar reports name the topic. Each has one START, which counts them.
+            counts = batch.words[:, self.vocab.name_tokens] / 64  # (B, N, G)
+            clues += [counts, (batch.words[:, None, START] / 64).expand_as(counts)]
+        return self.news_features(q, torch.cat(clues, dim=-1))
+
+    def posterior(self, batch: Example) -> Gaussian:
+        q = super().posterior(batch)
+        if not self.config.topic_features:
+            return q
+        return self.report_features(q, self.named_in(batch.report))
+
+    def topic_probabilities(self, z: Tensor) -> Tensor:
+        """Eq. 11, (B, N). The weighted BCE has raised each topic's odds, which is undone here."""
+        return (self.classifier(z).float() - self.pos_weight.log()).sigmoid()
+
+    def planned(self, batch: Example, chosen: Tensor) -> Example:
+        """The batch, with a plan to mention these topics, (B, N), each at its usual place."""
+        length = self.generator.length
+        tokens = batch.news.new_tensor(self.vocab.name_tokens)
+        due = batch.news.new_tensor([round(place * length) for place in self.vocab.places])
+        return replace(batch, plan=TopicPlan.arrange(tokens, due, chosen, length))
 
     def forward(self, batch: Example) -> Terms:
         return super().forward(self.read(batch))

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -39,10 +40,10 @@ from d2t.files import (
     write_atomic,
 )
 from d2t.presets import LABEL_KINDS, ReportConfig
-from d2t.prose import split_sentences
+from d2t.prose import HAN, split_sentences
 from d2t.report_lexicon import NEGATION, NEGATIVE, POSITIVE
 from d2t.report_retrieval import character_pairs
-from d2t.report_splits import TOY, TOY_SEEDS, Pairs
+from d2t.report_splits import TOY_SEEDS, TOYS, Pairs
 from d2t.training import fit
 from d2t.vocab import PAD, Vocab
 
@@ -50,6 +51,7 @@ log = logging.getLogger(__name__)
 
 TYPES = list(lexicon.TYPES)
 F1_NAMES = ("entity_f1", "entity_sentiment_f1", "relation_f1", "relation_sentiment_f1")
+FILLERS = frozenset(lexicon.FILLERS.split())
 HUB = "https://huggingface.co"
 # With any other value for one of these, the weights would load but the vectors would be wrong.
 STANDARD_BERT = {
@@ -89,12 +91,15 @@ def read_seeds(path: Path) -> dict[str, list[str]]:
 
 def own_seeds(pairs: Pairs) -> dict[str, list[str]]:
     """Our list, with the companies that the training news announces."""
-    if pairs.source == TOY:
+    if pairs.source in TOYS:
         return TOY_SEEDS
     seeds = {kind: names.split() for kind, names in lexicon.SEEDS.items()}
-    announcers = {
-        name for pair in pairs["train"] for name in re.findall(lexicon.ANNOUNCER, pair.news)
-    }
+    announcer = lexicon.ANNOUNCER
+    if sum(bool(HAN.search(pair.report)) for pair in pairs["train"]) < len(pairs["train"]) / 2:
+        announcer = lexicon.ENGLISH_ANNOUNCER
+        for kind, names in lexicon.ENGLISH_SEEDS.items():
+            seeds[kind] += [name.replace("_", " ") for name in names.split()]
+    announcers = {name for pair in pairs["train"] for name in re.findall(announcer, pair.news)}
     found = sorted(name for name in announcers if not re.search(lexicon.NOT_A_NAME, name))
     return seeds | {"Organization": found + seeds["Organization"]}
 
@@ -134,6 +139,12 @@ def relations(entities: list[tuple[str, str]], sentence: str) -> Iterator[str]:
                     yield f"{a}|{relation}|{b}"
 
 
+def name_in(label: str, kind: str) -> str:
+    """What a label is about: its entity, or the object of its relation."""
+    parts = label.split("|")
+    return parts[2] if kind.endswith("ER") and len(parts) > 2 else parts[0]
+
+
 @dataclass
 class Labeller:
     """Gives a text its topic labels, from the seeds, the tagger and the sentiment model."""
@@ -151,10 +162,13 @@ class Labeller:
                 (sentence[units[a].start() : units[b - 1].end()], TYPES[k])
                 for a, b, k in sorted(spans)
             )
-            # One character is too little to take the tagger's word for, but it may be a seed.
-            yield [
-                (n, t) for n, t in dict.fromkeys(names) if len(n) > 1 or (n,) in self.matcher.types
-            ]
+            yield [(n, t) for n, t in dict.fromkeys(names) if self.is_credible(n)]
+
+    def is_credible(self, name: str) -> bool:
+        """The tagger's word is not taken for one character, a fragment or a function word."""
+        lower = name.isascii() and name.islower()
+        doubtful = len(name) < (4 if lower else 2) or (name.isascii() and name.lower() in FILLERS)
+        return not doubtful or tuple(UNIT.findall(name)) in self.matcher.types
 
     def label(self, texts: list[str]) -> list[Labels]:
         owned = [
@@ -226,8 +240,10 @@ def load_bert(name: str) -> Bert:
     folder = model_folder(name)
     options = folder / "tokenizer_config.json"
     lower_case = json_object(options).get("do_lower_case", True) if options.exists() else True
-    tokens = {"tokens": read_lines(folder / "vocab.txt"), "lower_case": lower_case}
-    about = json_object(folder / "config.json") | tokens
+    tokens = read_lines(folder / "vocab.txt")
+    # bert-base-chinese is published as cased but has no capitals, so it could not read "GDP".
+    lower_case = lower_case or not any(re.fullmatch("[A-Z][A-Za-z]*", t) for t in tokens)
+    about = json_object(folder / "config.json") | {"tokens": tokens, "lower_case": lower_case}
     for setting, usual in STANDARD_BERT.items():
         if about.get(setting, usual) != usual:
             raise UserError(
@@ -262,6 +278,12 @@ def load_labeller(
         read_text(Path(config.sentiment)), config.sentiment
     )
     matcher = Matcher(seeds)
+    reports = [pair.report for pair in pairs["train"][:: 1 + len(pairs["train"]) // 200]]
+    if 0 < (share := fmean(bool(matcher(report)) for report in reports)) < 0.5:
+        log.warning(
+            "only %.0f%% of the reports have a seed name, so their topics and the topic F1s will "
+            "mean little; give names from your field with --seeds", 100 * share,
+        )  # fmt: skip
 
     def build() -> dict[str, Any]:
         log.info("training the entity tagger, once for this data set")
@@ -282,15 +304,27 @@ def load_labeller(
     return Labeller(matcher, tagger.to(device), saved["sentiment"])
 
 
-def topic_scores(stated: list[Labels], gold: list[Labels]) -> dict[str, float | None]:
+def split_labels(pairs: Pairs, split: str, labeller: Labeller) -> list[tuple[Labels, Labels]]:
+    """The labels of each pair's news and of its report, from the cache if they are in it."""
+
+    def build() -> list[Labels]:
+        log.info("labelling %s, %s", pairs.source, split)
+        return labeller.label([text for pair in pairs[split] for text in pair])
+
+    key = fingerprint([pairs.fingerprint(split), labeller.signature], ["report_labels"])
+    found = cached(f"labels-{key}", build)
+    return list(zip(found[::2], found[1::2], strict=True))
+
+
+def topic_scores(stated: list[Labels], gold: list[Labels], prefix: str = "") -> dict[str, Any]:
     """Micro-F1 for each kind of label:  2 * shared / (stated + gold), summed over the texts."""
-    scores: dict[str, float | None] = {}
+    scores = {}
     for kind, name in zip(LABEL_KINDS, F1_NAMES, strict=True):
         both = [(ours[kind], theirs[kind]) for ours, theirs in zip(stated, gold, strict=True)]
         shared, total = sum(len(a & b) for a, b in both), sum(len(a) + len(b) for a, b in both)
-        scores[name] = 200 * shared / total if total else None
+        scores[prefix + name] = 200 * shared / total if total else None
         if not total:
-            log.warning("%s is undefined: neither side has a label of that kind", name)
+            log.warning("%s%s is undefined: neither side has a label of that kind", prefix, name)
     return scores
 
 

@@ -101,6 +101,33 @@ SEEDS = {
     "Report": "深度报告 点评报告 研究报告 策略报告 调研报告 前期报告 宏观周报",
 }
 
+# These join them if the reports are in English. In each list, "_" stands for a space.
+ENGLISH_SEEDS = {
+    "Indicator": """
+        revenue revenues sales earnings profit profits net_income operating_income margin margins
+        gross_margin operating_margin cash_flow free_cash_flow dividend buyback debt leverage
+        capex capacity production output volume volumes demand supply orders backlog inventory
+        market_share guidance valuation price_target costs prices inflation unemployment wages
+        employment interest_rates exchange_rate exports imports deficit liquidity yields EBITDA
+    """,
+    "Industry": """
+        manufacturing retail banking insurance energy utilities mining chemicals construction
+        housing real_estate autos airlines shipping logistics software semiconductors telecoms
+        media healthcare pharmaceuticals agriculture tourism technology
+    """,
+    "Organization": "Fed Federal_Reserve ECB Bank_of_England Bank_of_Japan Treasury SEC",
+    "Risk": """
+        recession slowdown competition regulation litigation tariffs default downgrade shortage
+        price_war volatility oversupply
+    """,
+    "Product": "oil gas coal steel copper gold chips batteries smartphones vaccines bonds",
+    "Service": "advertising cloud e-commerce subscriptions lending wealth_management",
+}
+ENGLISH_ANNOUNCER = (
+    r"\b(?!(?:The|It|He|She|They|We)\b)((?:[A-Z][\w&]+ ){0,3}[A-Z][\w&]+) "
+    r"(?:said|says|reported|reports|announced|announces|posted|posts)\b"
+)
+
 # No list holds every company. News names one just before its verb or its ticker; these patterns
 # gather more seeds from the training texts.
 ANNOUNCER = (

@@ -5,7 +5,6 @@ from itertools import islice
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from d2t.report_splits import Pair
@@ -169,27 +168,39 @@ class Continuations:
 
     def __init__(self, sources: Tensor, groups: int, longest: int) -> None:
         self.groups, self.longest = groups, longest
-        self.tokens, self.weight = sources[:, 0].long(), sources[:, 2]  # each (B, S)
-        self.first_slot = sources[:, 1].long() * (longest + 1)
-        # For each source position, how many tokens just before it match the end of the text.
-        self.matched = torch.zeros_like(self.tokens)  # (B, S)
+        self.tokens, self.group, self.weight = sources[:, 0].int(), *sources[:, 1:].unbind(1)
+        # A match is a source position just after some tokens that are also the text's last ones.
+        # Few positions match at any step, so only those are listed, with their text's number.
+        self.text = self.position = self.length = self.tokens.new_zeros(0, dtype=torch.long)
+
+    def slots(self) -> Tensor:
+        """Where each match counts, in a flat (B, G, N)."""
+        group = self.group[self.text, self.position].long()
+        return (self.text * self.groups + group) * self.longest + self.length - 1
 
     def advance(self, token: Tensor) -> Tensor:
         """Note each text's latest token, (B,). Returns the denominators W_g, (B, G, N)."""
-        longer = (self.matched + 1).clamp_(max=self.longest) * (self.tokens == token.unsqueeze(1))
-        self.matched = F.pad(longer[:, :-1], (1, 0))
-        exactly = self.weight.new_zeros(len(token), self.groups * (self.longest + 1))
-        exactly.scatter_add_(1, self.first_slot + self.matched, self.weight)
+        before = torch.zeros_like(self.tokens, dtype=torch.int16)  # (B, S), each match's length
+        before[self.text, self.position] = self.length.short()
+        self.text, found = (self.tokens[:, :-1] == token.int().unsqueeze(1)).nonzero(as_tuple=True)
+        self.length = (before[self.text, found].long() + 1).clamp(max=self.longest)
+        self.position = found + 1
+        exactly = self.weight.new_zeros(len(token) * self.groups * self.longest)
+        exactly.scatter_add_(0, self.slots(), self.weight[self.text, self.position])
         # A position that matches on 3 tokens also matches on 2 and on 1.
-        return exactly.unflatten(1, (self.groups, -1))[..., 1:].flip(2).cumsum(2).flip(2)
+        return exactly.view(-1, self.groups, self.longest).flip(2).cumsum(2).flip(2)
 
     def add_to(self, probabilities: Tensor, scale: Tensor) -> Tensor:
         """probabilities (B, V) += sum_gn scale_gn W_g(the last n tokens, then each word)."""
-        per_weight = F.pad(scale.cumsum(2), (1, 0)).flatten(1)
-        share = per_weight.gather(1, self.first_slot + self.matched) * self.weight  # (B, S)
-        return probabilities.scatter_add_(1, self.tokens, share)
+        matches = self.text, self.position
+        share = scale.cumsum(2).flatten()[self.slots()] * self.weight[matches]
+        return probabilities.index_put_((self.text, self.tokens[matches]), share, accumulate=True)
 
     def keep(self, texts: Tensor) -> None:
-        """Forget all but these texts."""
-        self.tokens, self.weight = self.tokens[texts], self.weight[texts]
-        self.first_slot, self.matched = self.first_slot[texts], self.matched[texts]
+        """Forget all but these texts.  texts: a mask, (B,)."""
+        self.tokens, self.group, self.weight = (
+            x[texts] for x in (self.tokens, self.group, self.weight)
+        )
+        kept = texts[self.text]
+        self.text = (texts.cumsum(0) - 1)[self.text[kept]]
+        self.position, self.length = self.position[kept], self.length[kept]

@@ -8,11 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from d2t.datasets import SPLIT_NAMES, SPLITS, Dataset, Download, data_folder, divide
 from d2t.files import UserError, find_header, read_lines, read_rows, read_text
+from d2t.prose import split_sentences
 from d2t.runs import Run
+from d2t.vocab import Subwords
 
-TOY = "toy-reports"  # plain "toy" is the table toy, except to train_report.py
+# Plain "toy" is the table toy, except to train_report.py, for which it is the first of these.
+TOYS = ("toy-topics", "toy-reports")
 NEWS_REPORTS = Download(
     "https://raw.githubusercontent.com/papersharing/news-and-reports-dataset/"
     "e3a152d1d227987b3c254b1e187383359cf293db/news_reports_dataset.csv",
@@ -33,7 +38,7 @@ Pairs = Dataset[Pair]
 
 
 def is_report_data(data: str) -> bool:
-    return data in (TOY, "news-reports") or Path(data).suffix.lower() in (".csv", ".tsv")
+    return data in (*TOYS, "news-reports") or Path(data).suffix.lower() in (".csv", ".tsv")
 
 
 def tidy(text: str, place: str) -> str:
@@ -44,9 +49,10 @@ def tidy(text: str, place: str) -> str:
 
 
 def open_pairs(data: str, encoding: str = "utf-8", seed: int = 0) -> Pairs:
-    """`data` is toy-reports, news-reports, or a CSV with `news` and `reports` columns."""
-    if data in ("toy", TOY):
-        name, source, text = TOY, TOY, toy_csv()
+    """`data` is one of TOYS, news-reports, or a CSV with `news` and `reports` columns."""
+    if data in ("toy", *TOYS):
+        name = source = data if data in TOYS else TOYS[0]
+        text = toy_csv(name)
     elif data == "news-reports":
         # A copy that the user has put there, perhaps saved again, is taken as it is.
         path = data_folder() / "news_reports_dataset.csv"
@@ -80,6 +86,21 @@ def describe(data: Pairs) -> Iterator[str]:
             yield f"  {leaked} with a report that is also in train"
 
 
+def length_table(data: Pairs, tokens: Subwords) -> Iterator[str]:
+    """Table 1 of Yan & Zhu, over all the splits. Its tokens are words, and ours are subwords."""
+    sides = zip(*(pair for pairs in data.splits.values() for pair in pairs), strict=True)
+    rows = {}
+    for side, texts in zip(("news", "report"), sides, strict=True):
+        lengths = [[len(tokens.encode(s)) for s in split_sentences(text)] for text in texts]
+        rows[0, f"tokens per {side}"] = list(map(sum, lengths))
+        rows[1, f"sentences per {side}"] = list(map(len, lengths))
+        rows[2, f"sentence length, {side}"] = [n for text in lengths for n in text]
+    yield f"{'':24}{'mean':>8}{'std':>8}{'5%':>6}{'95%':>6}"
+    for (_, name), values in sorted(rows.items()):
+        low, high = np.percentile(values, [5, 95])
+        yield f"{name:24}{np.mean(values):8.1f}{np.std(values):8.1f}{low:6.0f}{high:6.0f}"
+
+
 def training_pairs(run: Run, data: str | None = None, encoding: str | None = None) -> list[Pair]:
     """The pairs that a run retrieves from: its own copy if it keeps one, or else the user's file.
 
@@ -106,8 +127,9 @@ def read_news(path: Path, encoding: str = "utf-8") -> list[str]:
 
 # ---- A toy corpus of English news and reports, from templates. The companies are made up.
 #
-# The news does not say what the analyst will make of it. Each report takes one of three themes at
-# random, so the report's own latent z_y has something to tell that the news cannot.
+# The news does not say what the analyst will make of it, so the report's own latent z_y has
+# something to tell that the news cannot. In toy-reports, each takes one of three THEMES at random.
+# In toy-topics each makes one to three REMARKS, so that any choice of topics is a possible report.
 
 SIZES = {"train": 800, "valid": 60, "test": 60}
 COMPANIES = {
@@ -121,6 +143,10 @@ THEMES = [
     "A price war would hurt {industry}. We expect the margin to shrink. We rate {company} a sell.",
     "Regulation of {industry} is in doubt. The dividend is unchanged. We rate {company} a hold.",
 ]
+REMARKS = [
+    "Demand is strong.", "We expect market share to improve.", "A price war would hurt.",
+    "We expect the margin to shrink.", "Regulation is in doubt.", "The dividend is unchanged.",
+]  # fmt: skip
 TOY_SEEDS = {
     "Organization": list(COMPANIES),
     "Industry": sorted(set(COMPANIES.values())),
@@ -129,7 +155,7 @@ TOY_SEEDS = {
 }
 
 
-def toy_csv() -> str:
+def toy_csv(name: str) -> str:
     """The corpus, as the CSV text that a real one would be. It is always the same."""
     rng, file = random.Random(0), io.StringIO()
     writer = csv.writer(file)
@@ -139,6 +165,8 @@ def toy_csv() -> str:
         change = f"{rng.choice(['rose', 'fell'])} {rng.randint(2, 40)}%"
         news = f"{company} said its {rng.choice(['quarterly', 'annual'])} {indicator} {change}."
         theme = rng.choice(THEMES).format(company=company, industry=COMPANIES[company])
+        if name == "toy-topics":
+            theme = " ".join(rng.sample(REMARKS, rng.randint(1, 3)))
         # The target is in no news, so the model can only invent it: `generate` blanks it out.
         report = f"At {company}, {indicator} {change}. {theme} Our target is {rng.randint(50, 60)}."
         writer.writerow([news, report, split])

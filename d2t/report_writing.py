@@ -1,34 +1,36 @@
-"""Using a report run: drafting reports, scoring them, and what `score` and `generate` do."""
+"""Drafting reports with a trained run: draw z, choose the topics, and sample the text.
 
+B drafts   N topics   K vectors in z   Z the size of each
+"""
+
+import difflib
 import logging
 import unicodedata
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
 
-from d2t.batching import chunks, collate
+from d2t.batching import collate
 from d2t.bert import Bert
 from d2t.config import with_flags
 from d2t.datasets import fingerprint
-from d2t.devices import choose_device, device_of, write_all
-from d2t.files import UserError, read_texts
-from d2t.presets import WITH_LATENT, ReportConfig
+from d2t.devices import device_of, write_all
+from d2t.files import UserError
+from d2t.presets import ReportConfig
 from d2t.report_baselines import build_model
 from d2t.report_data import Example, ReportVocab
-from d2t.report_extensions import ReportModel
-from d2t.report_figures import blank_figures
-from d2t.report_labels import Labeller, load_bert, load_labeller, topic_scores
+from d2t.report_extensions import DeVTI, ReportModel
 from d2t.report_retrieval import Library
-from d2t.report_splits import Pair, Pairs, open_pairs, read_news, tidy, training_pairs
+from d2t.report_splits import Pair, training_pairs
+from d2t.report_topics import choose_topics
 from d2t.runs import Run
-from d2t.text_scores import Scores, merge, text_scores
-from d2t.vae import active_units, gaussian_kl
 from d2t.vocab import BYTES
-
-# ---- Drafting reports: draw z_x from the news, then sample the text a token at a time.
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +58,26 @@ def warn_of_foreign(news: list[str], learned: str) -> None:
             )  # fmt: skip
 
 
+class Draft(NamedTuple):
+    """The decoder's own text, and each topic that it was asked for, with its probability."""
+
+    text: str
+    topics: dict[str, float]  # likeliest first; empty without --topic-plan
+
+
+class Job(NamedTuple):
+    """All that decides one draft."""
+
+    news: str
+    noise: Tensor  # (K, Z)  standard normal, which picks z
+    uniforms: Tensor  # (max_length,)  which pick the tokens
+    source: Pair | None = None  # whose z to write from: its report's if it has one, else its news's
+
+
+def folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 @dataclass
 class Writer:
     """All of a run that writing needs."""
@@ -81,143 +103,97 @@ class Writer:
         return cls(config, model, Library(pairs), bert)
 
     def write(self, news: list[str], precision: str = "fp32") -> list[str]:
-        """The decoder's own text for each item. The same item given twice is drafted twice."""
+        """The decoder's own text for each item."""
+        return [draft.text for draft in self.draft(self.jobs(news), precision=precision)]
+
+    def jobs(self, news: list[str]) -> list[Job]:
+        """Each item with its random numbers. The same item given twice gets different ones."""
         pieces = self.model.vocab.tokens.tokens[len(BYTES) :] if self.model else []
         warn_of_foreign(news, "".join(pieces or (pair.news for pair in self.library.pairs[:200])))
-        if self.model is None:
-            return [self.library.nearest_report(item) for item in news]
         # An item's draft depends on the seed and on itself, not on what else is in the file.
-        seen, seeds = Counter[str](), []
+        seen, jobs = Counter[str](), []
         for item in news:
-            seeds.append(int(fingerprint([self.config.seed, item, seen[item]])[:15], 16))
+            seed = int(fingerprint([self.config.seed, item, seen[item]])[:15], 16)
             seen[item] += 1
-        jobs = list(zip(news, seeds, strict=True))
-        return write_all(self.model, jobs, list(map(len, news)), self.write_batch, precision)
+            generator = torch.Generator().manual_seed(seed)
+            noise = torch.randn(self.config.latent_shape, generator=generator, device="cpu")
+            uniforms = torch.rand(self.config.max_length, generator=generator, device="cpu")
+            jobs.append(Job(item, noise, uniforms))
+        return jobs
 
-    def write_batch(self, model: ReportModel, jobs: list[tuple[str, int]]) -> list[str]:
-        """jobs: (news, seed). Each draws the noise of its z, and then what picks its tokens."""
-        items, seeds = zip(*jobs, strict=True)
-        generators = [torch.Generator().manual_seed(seed) for seed in seeds]
-        shape, steps = self.config.latent_shape, self.config.max_length
-        noise = torch.stack([torch.randn(shape, generator=g, device="cpu") for g in generators])
-        uniforms = torch.stack([torch.rand(steps, generator=g, device="cpu") for g in generators])
-        return self.draft(model, list(items), noise, uniforms)
+    def draft(
+        self, jobs: list[Job], topics: Mapping[str, bool] | None = None, precision: str = "fp32"
+    ) -> list[Draft]:
+        """topics: names that every draft is to take up (True), or is not to be asked for."""
+        wanted = {self.known_name(name): on for name, on in (topics or {}).items()}
+        if self.model is None:
+            return [Draft(self.library.nearest_report(job.news), {}) for job in jobs]
+        sizes = [len(job.news) for job in jobs]
+        return write_all(self.model, jobs, sizes, partial(self.draft_batch, wanted), precision)
+
+    def topic_names(self) -> Sequence[str]:
+        """The names that a draft can be asked for, commonest first."""
+        if self.model is None or not self.config.topic_plan:
+            raise UserError("this run does not write from topics; train DeVTI with --topic-plan")
+        return list(dict.fromkeys(self.model.vocab.names))
+
+    def known_name(self, name: str) -> str:
+        """The run's own spelling of a topic."""
+        names = self.topic_names()
+        known = {folded(own): own for own in reversed(names)}
+        if name in names or folded(name) in known:
+            return name if name in names else known[folded(name)]
+        alike = difflib.get_close_matches(folded(name), known, n=5, cutoff=0.3)
+        if alike:
+            advice = f"the nearest are {', '.join(map(known.__getitem__, alike))}"
+        else:
+            advice = f"the commonest are {', '.join(names[:8])}"
+        raise UserError(f"{name[:40]!r} is not one of this run's topics; {advice}")
 
     def encode(self, pair: Pair) -> Example:
         """A pair as tensors, without its topics."""
         assert self.model is not None
-        return self.model.vocab.encode(pair, [], self.library, self.bert)
+        vocab = self.model.vocab
+        return vocab.with_bert(vocab.encode(pair, [], self.library), pair, self.bert)
+
+    def batch_of(self, pairs: list[Pair]) -> Example:
+        assert self.model is not None
+        batch = collate(list(map(self.encode, pairs)), device_of(self.model))
+        return self.model.read(batch) if isinstance(self.model, ReportModel) else batch
 
     @torch.inference_mode()
-    def draft(
-        self, model: ReportModel, items: list[str], noise: Tensor, uniforms: Tensor
-    ) -> list[str]:
-        """The texts that these random numbers give; see `DeVTI.generate`."""
-        device = device_of(model)
-        batch = collate([self.encode(Pair(item, "")) for item in items], device)
-        written = model.generate(batch, noise.to(device), uniforms.to(device))
-        return [" ".join(model.vocab.tokens.decode(ids).split()) for ids in written]
+    def draft_batch(
+        self, wanted: Mapping[str, bool], model: ReportModel, jobs: list[Job]
+    ) -> list[Draft]:
+        """Eq. 2, as in `DeVTI.generate`, with the choice of topics between z and the text."""
+        news, noise, uniforms, sources = zip(*jobs, strict=True)
+        batch, z, device = self.batch_of([Pair(item, "") for item in news]), None, device_of(model)
+        if self.config.latent_shape[0]:
+            source = self.batch_of(list(sources)) if sources[0] else batch
+            q = model.posterior(source) if sources[0] and sources[0].report else model.prior(source)
+            z = q.sample(self.config.spread * torch.stack(noise).to(device))
+        topics: list[dict[str, float]] = [{} for _ in jobs]
+        if z is not None and self.config.topic_plan:
+            batch, topics = plan(cast(DeVTI, model), batch, z, wanted)
+        written = model.write(batch, z, torch.stack(uniforms).to(device))
+        texts = (" ".join(model.vocab.tokens.decode(ids).split()) for ids in written)
+        return list(map(Draft, texts, topics))
 
 
-# ---- Everything that `eval.py score` reports about reports: Table 2 of Yan & Zhu, and two checks.
-
-RUN = 20  # characters in a row that count as copied, about a clause
-
-
-def report_scores(reports: list[str], pairs: list[Pair], labeller: Labeller) -> Scores:
-    """The text metrics and the four topic F1s."""
-    references = [pair.report for pair in pairs]
-    stated = labeller.label([tidy(report, f"text {i}") for i, report in enumerate(reports, 1)])
-    topics = topic_scores(stated, labeller.label(references))
-    return merge(
-        text_scores(reports, references, interval=True), topics, {"signature": labeller.signature}
-    )
-
-
-def standing_in(text: str, source: str, run: int) -> set[int]:
-    """The positions of `text` that lie in a run of this many characters found in `source`."""
-    starts = (i for i in range(len(text) - run + 1) if text[i : i + run] in source)
-    return {i + k for i in starts for k in range(run)}
-
-
-def borrowed_share(reports: list[str], pairs: list[Pair], library: Library, count: int) -> float:
-    """The percentage of characters in runs that stand, word for word, in a retrieved report."""
-    borrowed = 0
-    for report, pair in zip(reports, pairs, strict=True):
-        sources = "\n".join(library.pairs[i].report for i, _ in library.closest(pair.news, count))
-        borrowed += len(standing_in(report, sources, RUN))
-    return 100 * borrowed / max(sum(map(len, reports)), 1)
-
-
-@torch.no_grad()
-def latent_scores(model: ReportModel, examples: list[Example]) -> Scores:
-    """Is the latent alive? A collapsed one has no KL, no active units, and nothing to shuffle.
-
-    A shuffle cost is the nats that a report loses when written from another pair's z.
-    """
-    if model.config.model not in WITH_LATENT:
-        return {}
-    device, kl, costs, means = device_of(model.eval()), 0.0, [0.0, 0.0], []
-    for indices in chunks(range(len(examples)), 8):
-        batch = collate([examples[i] for i in indices], device)
-        q_x, q_y = model.prior(batch), model.posterior(batch)
-        kl += gaussian_kl(q_y, q_x).sum().item()
-        means.append(q_y.mean)
-        for k, q in enumerate((q_x, q_y)):
-            own, other = (model.cross_entropy(batch, z) for z in (q.mean, q.mean.roll(1, 0)))
-            costs[k] += (other - own).sum().item() / len(examples)
-    return {
-        "kl": kl / len(examples),
-        "active_units": active_units(torch.cat(means)),
-        "prior_shuffle_cost": costs[0],
-        "posterior_shuffle_cost": costs[1],
-    }
-
-
-# ---- What the commands of `eval.py` do for financial reports.
-
-
-def load(args: Namespace, data: str | None = None, encoding: str | None = None) -> Writer:
-    return Writer.load(Run(args.run), choose_device(args.device), data, encoding, args)
-
-
-def load_with_data(args: Namespace) -> tuple[Writer, Pairs]:
-    """A run, and the pairs to judge it on."""
-    run = Run(args.run)
-    data, about = run.open_data(TASK, args, open_pairs), run.about(TASK)
-    # --data is either the run's own file in a new place, or other pairs, which are not retrieved.
-    own = args.data and data.fingerprint("train", "valid") == about["data"]["fingerprint"]
-    writer = load(args, args.data, args.encoding) if own else load(args)
-    run.check_files(TASK, writer.config)
-    return writer, data
-
-
-def score(args: Namespace) -> tuple[list[str], Scores]:
-    """The texts of a run or of a file, and their scores."""
-    if args.supported or args.extractor_data:
-        raise UserError("--supported and --extractor-data are for game summaries; leave them out")
-    device, more = choose_device(args.device), Scores()
-    if args.run:
-        writer, data = load_with_data(args)
-        config, bert, model = writer.config, writer.bert, writer.model
-        pairs = data[args.split]
-        texts = writer.write([pair.news for pair in pairs])
-        if model:
-            more = latent_scores(model, list(map(writer.encode, pairs)))
-        if writer.library.pairs:
-            more["borrowed"] = borrowed_share(texts, pairs, writer.library, config.neighbours or 1)
-    else:
-        config = with_flags(ReportConfig(), args)
-        bert = load_bert(config.bert).to(device) if config.bert else None
-        data = open_pairs(args.data, args.encoding, config.split_seed)
-        pairs = data[args.split]
-        texts = read_texts(args.hyp, len(pairs), f"pairs in the {args.split} split", args.encoding)
-    return texts, merge(
-        report_scores(texts, pairs, load_labeller(data, config, bert, device)), more
-    )
-
-
-def generate(args: Namespace) -> list[str]:
-    news = read_news(args.input, args.encoding)
-    texts = load(args, args.data).write(news, "bf16" if args.bf16 else "fp32")
-    return texts if args.raw else list(map(blank_figures, texts, news))
+def plan(
+    model: DeVTI, batch: Example, z: Tensor, wanted: Mapping[str, bool]
+) -> tuple[Example, list[dict[str, float]]]:
+    """The batch with a plan for each draft, and the topics in each plan."""
+    names, p = model.vocab.names, model.topic_probabilities(z)  # (B, N)
+    chosen = choose_topics(p)
+    for n, name in enumerate(names):
+        if name in wanted:
+            chosen[:, n] = wanted[name]
+    topics = []
+    for row, asked in zip(p.tolist(), chosen.tolist(), strict=True):
+        # Labels such as "profit, positive" and "profit, neutral" share a name. The likelier counts.
+        rising = {
+            names[n]: row[n] for n in sorted(range(len(row)), key=row.__getitem__) if asked[n]
+        }
+        topics.append(dict(sorted(rising.items(), key=lambda topic: -topic[1])))
+    return model.planned(batch, chosen), topics

@@ -30,7 +30,7 @@ from d2t.files import UserError, json_object, read_text, write_atomic
 
 log = logging.getLogger(__name__)
 
-FORMAT = 3  # Earlier formats lack some settings; see `Run.about`.
+FORMAT = 4  # Earlier formats lack some settings; see `Run.about`.
 Model = TypeVar("Model", bound=nn.Module)
 Data = TypeVar("Data", bound=Dataset[Any])
 Opener = Callable[[str, str, int], Data]  # It takes --data, --encoding and --split-seed.

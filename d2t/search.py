@@ -113,7 +113,7 @@ def beam_search(
 
 
 @torch.no_grad()
-@fast_loop()
+@fast_loop(large=64, matrices=256)
 def sample(
     step: Callable[[Memory, list[Any], Tensor], Tensor],
     memory: Memory,

@@ -173,6 +173,8 @@ def load(args: Namespace) -> TableModel | None:
 def summaries(model: TableModel | None, games: list[Game], raw: bool, args: Namespace) -> list[str]:
     """The decoder's own text as tokens, or the supported text as ordinary prose."""
     precision = "bf16" if getattr(args, "bf16", False) else "fp32"
+    if not raw and "length_scale" in args:
+        raise UserError("--length-scale is for the raw text; leave it out, or add --raw")
     if raw:
         return write(model, games, precision)
     return list(map(detokenize, write_supported(model, games, precision, getattr(args, "beam", 1))))
@@ -199,5 +201,7 @@ def score(args: Namespace) -> tuple[list[str], Scores]:
 def generate(args: Namespace) -> list[str]:
     if args.data:
         raise UserError("--data would have no effect on this run; give the games as --input")
+    if args.wanted or args.show_topics:
+        raise UserError("--topics and --show-topics are for reports; leave them out")
     games = read_games(args.input, args.encoding)
     return summaries(load(args), games, args.raw, args)

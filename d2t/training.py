@@ -13,7 +13,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import chain, count, islice
@@ -151,7 +151,7 @@ def working_time(seconds: float) -> Iterator[Callable[[], float]]:
 
 def train(
     model: nn.Module,
-    examples: dict[str, list[Example]],
+    examples: Mapping[str, Sequence[Example]],
     lengths: dict[str, list[int]],
     config: TrainConfig,
     run: Run,
@@ -295,6 +295,8 @@ def learning_rate(config: TrainConfig, progress: float, epoch: int, start: float
     """The rate at a point of the run. `epoch` counts from 1, and the warm-up begins at `start`."""
     if config.optimizer == "adagrad":
         return config.learning_rate * 0.97 ** max(0, epoch - 3)
+    if config.optimizer == "adam":
+        return config.learning_rate
     rising = 0.1 + max(0, progress - start) / WARM_UP
     return config.learning_rate * min(1.0, rising) * (1 - progress)
 

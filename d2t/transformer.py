@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from d2t.attention import MultiHeadAttention
+from d2t.kernels import Linear
 
 
 def angles(start: int, length: int, width: int, device: torch.device) -> Tensor:
@@ -81,12 +82,12 @@ class Layer(nn.Module):
         super().__init__()
         self.decoder, self.dropout = decoder, nn.Dropout(dropout)
         self.attention = MultiHeadAttention(width, heads)
-        self.attention_out = nn.Linear(width, width)
+        self.attention_out = Linear(width, width)
         if decoder:
             self.cross = MultiHeadAttention(width, heads)
-            self.cross_out = nn.Linear(width, width)
-        self.expand = nn.Linear(width, hidden)
-        self.contract = nn.Linear(hidden, width)
+            self.cross_out = Linear(width, width)
+        self.expand = Linear(width, hidden)
+        self.contract = Linear(hidden, width)
         # Norm 0 is for self-attention and norm 1 for the feed-forward network. Only a decoder has
         # norm 2, for cross-attention, so it is numbered last although it is used second.
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3 if decoder else 2))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable, Iterator
 
 import numpy as np
 
@@ -61,21 +61,37 @@ def longest_match(
 
 
 class Subwords(Vocab):
-    """A vocabulary of bytes, characters and joined pieces, which can spell any text."""
+    """A vocabulary of bytes, characters and joined pieces, which can spell any text.
 
-    def __init__(self, tokens: Iterable[str]) -> None:
-        super().__init__(tokens)
-        self.pieces: dict[str, list[int]] = {}  # those already encoded
+    names: strings that are one token wherever they stand, unless that is inside a Latin word.
+    """
+
+    def __init__(self, tokens: Iterable[str], names: Iterable[str] = ()) -> None:
+        longest_first = sorted(set(names), key=lambda name: (-len(name), name))
+        super().__init__(dict.fromkeys([*tokens, *longest_first]))
+        # These are the pieces already encoded. A name is a piece of one token.
+        self.pieces = {name: [self.ids[name]] for name in longest_first}
+        whole = r"{0}(?<![A-Za-z]{0})(?![A-Za-z])"
+        patterns = ((whole if n.isascii() else "{}").format(re.escape(n)) for n in longest_first)
+        self.names = re.compile(f"({'|'.join(patterns) or '(?!)'})")
+
+    def cut(self, text: str) -> Iterator[str]:
+        """The text's pieces. Splitting at the names leaves them in the odd places."""
+        for place, part in enumerate(self.names.split(text)):
+            yield from [part] if place % 2 else PIECE.findall(part)
 
     @classmethod
-    def learn(cls, texts: list[str], size: int, min_count: int) -> "Subwords":
+    def learn(
+        cls, texts: list[str], size: int, min_count: int, names: Collection[str] = ()
+    ) -> "Subwords":
         """Every character seen `min_count` times, then joins seen as often, up to `size`."""
         counts = Counter("".join(texts))
         tokens = sorted(character for character, n in counts.items() if n >= min_count)
         index = {token: i for i, token in enumerate(tokens)}
         sample = texts[:: 1 + counts.total() // SAMPLE]
         # The sample as one array of token numbers, with -1 between pieces and for rare characters.
-        pieces = (piece for text in sample for piece in PIECE.findall(text))
+        cut = cls([], names).cut
+        pieces = (piece for text in sample for piece in cut(text))
         line = np.array([i for piece in pieces for i in (*(index.get(c, -1) for c in piece), -1)])
 
         while (room := size - len(SPECIALS) - len(BYTES) - len(tokens)) > 0:
@@ -103,10 +119,10 @@ class Subwords(Vocab):
             places = hit.nonzero()[0]
             line[places] = [joined[pair] for pair in pairs[places].tolist()]
             line = np.delete(line, places + 1)
-        return cls(BYTES + tokens)
+        return cls(BYTES + tokens, names)
 
     def encode(self, text: str) -> list[int]:
-        return [i for piece in PIECE.findall(text) for i in self.encode_piece(piece)]
+        return [i for piece in self.cut(text) for i in self.encode_piece(piece)]
 
     def encode_piece(self, piece: str) -> list[int]:
         """Take the longest token that fits, again and again."""

@@ -8,6 +8,7 @@ import torch
 from conftest import script
 
 from d2t.files import UserError
+from d2t.report_data import bert_vectors
 from d2t.report_labels import load_bert
 
 transformers = pytest.importorskip("transformers")
@@ -37,8 +38,8 @@ def publish(folder, lower_case, safetensors=True):
     return str(folder)
 
 
-def assert_matches(name):
-    ours, tokenizer = load_bert(name), transformers.BertTokenizer.from_pretrained(name)
+def assert_matches(name, **options):
+    ours, tokenizer = load_bert(name), transformers.BertTokenizer.from_pretrained(name, **options)
     inputs = tokenizer(TEXTS, padding=True, return_tensors="pt")
     theirs = transformers.BertModel.from_pretrained(name).eval()(**inputs).last_hidden_state
     ids = [[i for i, _ in ours.wordpiece.encode(text)] for text in TEXTS]
@@ -54,7 +55,21 @@ def test_a_small_bert_matches(tmp_path, lower_case, safetensors):
 
 @pytest.mark.skipif(not os.environ.get("D2T_TEST_HUB"), reason="set D2T_TEST_HUB=1 to fetch 400 MB")
 def test_the_published_chinese_bert_matches():
-    assert_matches("google-bert/bert-base-chinese")
+    assert_matches("google-bert/bert-base-chinese", do_lower_case=True)
+
+
+def test_a_bert_with_no_capitals_reads_gdp_though_it_is_published_as_cased(tmp_path):
+    publish(tmp_path, lower_case=False)
+    tokens = [token if token.startswith("[") else token.lower() for token in TOKENS[:-1]]
+    (tmp_path / "vocab.txt").write_text("\n".join([*tokens, "gdp"]), "utf-8")
+    assert load_bert(str(tmp_path)).wordpiece.encode("GDP") == [(len(tokens), 0)]
+
+
+def test_the_gaussians_read_a_vector_for_each_of_berts_tokens(tmp_path):
+    bert, text = load_bert(publish(tmp_path, True)), "公司。公司的。"
+    by_token, by_sentence = (bert_vectors(bert, text, each) for each in (True, False))
+    (expected,) = bert.embed([[i for i, _ in bert.wordpiece.encode(text)]])
+    assert torch.equal(by_token, expected.half()) and (len(by_token), len(by_sentence)) == (7, 2)
 
 
 def test_a_long_text_is_read_whole(tmp_path):

@@ -78,7 +78,9 @@ def test_the_table_page(browser, tmp_path):
 
 @needs_chromium
 def test_the_report_page(browser, tmp_path):
-    (tmp_path / "pairs.csv").write_text(toy_csv().replace(" said ", " said <img/src=x> "))
+    (tmp_path / "pairs.csv").write_text(
+        toy_csv("toy-reports").replace(" said ", " said <img/src=x> ")
+    )
     (tmp_path / "seeds.json").write_text('{"Indicator": ["profit", "revenue"]}')
     flags = "--data pairs.csv --seeds seeds.json --max-steps 30 --out run".split()
     script("train_report.py", *flags, "--preset", "tiny", cwd=tmp_path)

@@ -239,7 +239,8 @@ def test_the_fingerprints_that_saved_runs_rely_on_stay_the_same(tmp_path):
         == "48ffaf3777ed9490"
     )
     assert open_splits("toy").fingerprint("train", "valid") == "09fdf91b39992f99"
-    assert open_pairs("toy").fingerprint("train", "valid") == "135d70176199c95e"
+    assert open_pairs("toy-reports").fingerprint("train", "valid") == "135d70176199c95e"
+    assert open_pairs("toy-topics").fingerprint("train", "valid") == "f31b46a9cbb178d7"
 
 
 @pytest.mark.parametrize(

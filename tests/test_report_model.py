@@ -19,16 +19,21 @@ from d2t.report_baselines import LSTMDecoder, build_model
 from d2t.report_data import prepare
 from d2t.report_labels import load_labeller
 from d2t.report_retrieval import Library, bracketed
-from d2t.report_splits import TOY, Pair, Pairs, open_pairs
-from d2t.report_writing import Writer, borrowed_share, latent_scores, warn_of_foreign
-from d2t.training import make_optimizer, update
+from d2t.report_scores import borrowed_share, latent_scores
+from d2t.report_splits import Pair, Pairs, open_pairs
+from d2t.report_writing import Writer, warn_of_foreign
+from d2t.training import learning_rate, make_optimizer, update
 from d2t.vae import Gaussian
 
+TOY = "toy-reports"
 NARROW = {"width": 12, "heads": 2, "layers": 2, "latent_vectors": 3, "latent_size": 5, "topics": 7}
 NARROW |= {"dropout": 0.0, "max_length": 15, "precision": "fp32"}
 CONFIGS = {"paper": replace(PAPER, **NARROW), "small": replace(SMALL, **NARROW, neighbours=4)}
-BASELINES = "seq seqa pointernet cvae trans t-cvae vti".split()
-CONFIGS |= {name: replace(CONFIGS["small"].for_model(name), model=name) for name in BASELINES}
+BASELINES = "seq seqa pointernet cvae cvae-kd trans t-cvae vti".split()
+CONFIGS |= {
+    name: replace(CONFIGS["small"].for_model(name), model=name, latent_size=5) for name in BASELINES
+}
+CONFIGS["phrases"] = replace(CONFIGS["small"], context=2, labels="S-ER", topics=20)
 all_variants = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 
 
@@ -49,6 +54,8 @@ def build(config):
 def test_the_paper_preset_is_the_papers_setting():
     given = PAPER.width, PAPER.heads, PAPER.learning_rate, PAPER.batch_size, PAPER.min_count
     assert given == (512, 8, 1e-5, 16, 5) and (PAPER.labels, PAPER.vocab_size) == ("S-ER", 16052)
+    assert {learning_rate(PAPER, progress, 9) for progress in (0, 0.5, 1)} == {1e-5}
+    assert PAPER.bert == "google-bert/bert-base-chinese"
     extensions = "news_layers neighbours countdown pre_norm rotary tie_embeddings latent_input"
     assert not any(getattr(PAPER, name) for name in [*extensions.split(), "share_batch"])
 
@@ -106,7 +113,7 @@ def test_an_indifferent_model_by_hand():
     text, bce = (len(pair.report) - 1) * math.log(len(writer.model.vocab.tokens)), 14 * math.log(2)
     expected = {"loss": text + bce, "text": text, "reconstruction": text, "bce": bce}
     assert terms == pytest.approx(expected | {"k2": 0, "k3": 0, "k4": 0})
-    assert latent_scores(writer.model, examples) == pytest.approx(
+    assert latent_scores(writer, few_pairs()["valid"]) == pytest.approx(
         {"kl": 0, "active_units": 0, "prior_shuffle_cost": 0, "posterior_shuffle_cost": 0}
     )
 
@@ -116,7 +123,7 @@ def test_writing_gives_the_training_probabilities(config):
     writer, examples = build(config)
     model, pair, item = writer.model, collate(examples[:1]), few_pairs()["valid"][0]
     generator, z = model.generator, torch.randn(1, *config.latent_shape)
-    if config.neighbours:
+    if config.borrows_phrases:
         pair.sources = writer.library.sources(item.news, model.vocab.tokens, 4, item.report)[None]
     z = z if z.numel() else None
     memory = (
@@ -170,7 +177,7 @@ def test_the_paper_presets_run_nothing_but_the_papers_files(preset):
     model = build(replace(PRESETS[preset], **NARROW))[0].model
     rooms = {type(module).__module__ for module in model.modules()}
     ours = {room.removeprefix("d2t.") for room in rooms if room.startswith("d2t.")}
-    assert ours == {"devti_model", "devti_generator", "attention", "gat", "transformer", "vae"}
+    assert ours == {*"devti_model devti_generator attention gat kernels transformer vae".split()}
 
 
 def test_the_label_posterior_as_loops():
@@ -242,6 +249,37 @@ def test_the_single_latent_bound_eq_2_and_3(name):
     normals = [distributions.Normal(g.mean, (g.log_variance / 2).exp()) for g in (q, p)]
     bound = model.cross_entropy(pair, q.mean)[0] + 2 * distributions.kl_divergence(*normals).sum()
     assert_same(model(pair)["loss"], bound, model.parameters())
+
+
+def test_cvae_kd_as_loops():
+    writer, examples = build(replace(CONFIGS["cvae-kd"], beta3=2.0))
+    model, pair = writer.model, collate(examples[:1])
+    q, p, words = model.prior(pair), model.posterior(pair), pair.report[0, 1:]
+    normals = [distributions.Normal(g.mean, (g.log_variance / 2).exp()) for g in (q, p)]
+    loss = 2 * distributions.kl_divergence(*normals).sum()
+    gaps = torch.arange(len(words)) % 7 == 0
+    teacher = iter(model.teacher(pair.news, words[None], gaps[None]))
+    memory = model.generator.start_from(model.read(pair), p.mean)
+    assert memory.vectors.shape[1] == 3  # z, and nothing of the news
+    for t, word in enumerate(words):
+        state = model.generator(pair.report[:, : t + 1], memory)[0, -1]
+        student = model.generator.project(state).log_softmax(0)
+        if gaps[t]:
+            taught = next(teacher)
+            fixed = taught.detach()
+            loss += (-student[word] + (fixed.exp() * (fixed - student)).sum()) / 2 - taught[word]
+        else:
+            loss -= student[word]
+    assert_same(model(pair)["loss"], loss, model.parameters())
+
+
+def test_the_teacher_cannot_see_what_is_in_a_gap():
+    writer, examples = build(CONFIGS["cvae-kd"])
+    pair, teacher = collate(examples[:1]), writer.model.teacher
+    gaps = torch.arange(pair.report.shape[1])[None] == 3
+    guess = teacher(pair.news, pair.report, gaps)
+    assert torch.equal(guess, teacher(pair.news, pair.report + gaps, gaps))
+    assert not torch.equal(guess, teacher(pair.news, pair.report + gaps.roll(1), gaps))
 
 
 def test_each_of_vtis_latents_sees_its_own_sentence():

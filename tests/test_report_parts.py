@@ -10,6 +10,7 @@ from conftest import assert_same
 from torch import distributions, nn
 
 from d2t.crf import CRF
+from d2t.kernels import Linear, causal_attention, fast_loop
 from d2t.report_retrieval import Continuations, Index, phrase_counts, word_counts
 from d2t.transformer import Transformer, angles, rotate, sinusoids
 from d2t.vae import Gaussian, GaussianEncoder, active_units, bernoulli_kl, gaussian_kl
@@ -152,3 +153,18 @@ def test_phrase_models_against_counting():
                 )
         torch.testing.assert_close(fast, slow)
     assert word_counts(sources, 2, 7)[5, 1] == round(16 * math.log1p(100 * count([5], 1)))
+
+
+@pytest.mark.parametrize("length", [2, 3, 7])
+def test_causal_attention_in_blocks_is_the_plain_one(length):
+    q, k, v = (torch.randn(2, 3, length, 5, requires_grad=True) for _ in range(3))
+    plain = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+    assert_same(causal_attention(q, k, v, block=3), plain, [q, k, v])
+
+
+@pytest.mark.parametrize("bias", [False, True])
+def test_a_large_layer_gives_the_same_inside_a_search(bias):
+    layer, x = Linear(512, 520, bias), torch.randn(3, 1, 512)
+    expected = nn.functional.linear(x, layer.weight, layer.bias)
+    with torch.no_grad(), fast_loop(large=64):
+        torch.testing.assert_close(layer(x), expected)

@@ -155,7 +155,7 @@ def test_a_file_name_that_is_not_unicode_is_one_line(tmp_path):
     assert "rename the file" in done.stderr
 
 
-def test_a_changed_bert_is_noticed_and_the_runs_own_is_kept(tmp_path):
+def test_a_run_keeps_its_own_bert_when_the_original_changes(tmp_path):
     from test_bert import publish  # It skips this test if `transformers` is not installed.
 
     publish(tmp_path / "bert", lower_case=True)
@@ -163,5 +163,5 @@ def test_a_changed_bert_is_noticed_and_the_runs_own_is_kept(tmp_path):
     run("train_report.py --out run --resume")
     scores = run("eval.py score --run run").stdout
     publish(tmp_path / "bert", lower_case=True)  # with other random weights
-    assert "bert: changed since" in run("train_report.py --out run --resume", 2).stderr
+    run("train_report.py --out run --resume")
     assert run("eval.py score --run run").stdout == scores

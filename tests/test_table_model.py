@@ -49,8 +49,8 @@ def test_the_paper_preset_is_the_papers_setting():
         "model": "henc", "reasoning": "gat", "rank_embeddings": "none",
         "nr_order": "descending", "ir_order": "ascending",
     }  # fmt: skip
-    # Everything else is off. These two are read only by parts that are off.
-    unread = ("threshold", "comparison_gain")
+    # Everything else is off. These are read only by parts that are off.
+    unread = ("threshold", "comparison_gain", "length_scale")
     switched_on = {k: v for k, v in asdict(PAPER).items() if v and k not in unread}
     assert switched_on == stated | from_their_code | unablated
     rates = [learning_rate(PAPER, 0.5, epoch) for epoch in (1, 3, 4, 5)]
@@ -62,7 +62,15 @@ def test_the_paper_presets_run_nothing_but_the_papers_files(preset):
     model, _ = build(replace(PRESETS[preset], **NARROW))
     rooms = {type(module).__module__ for module in model.modules()}
     ours = {room.removeprefix("d2t.") for room in rooms if room.startswith("d2t.")}
-    assert ours == {"li_model", "li_encoder", "li_decoder", "attention", "gat", "pointer"}
+    assert ours == {
+        "li_model",
+        "li_encoder",
+        "li_decoder",
+        "attention",
+        "gat",
+        "kernels",
+        "pointer",
+    }
 
 
 def test_with_every_extension_off_our_model_is_the_papers():

@@ -1,0 +1,195 @@
+"""What `eval.py score` says of reports, and what it and `generate` do with a report run.
+
+The scores are those of Table 2 of Yan & Zhu, their floors, and some tests of the latent.
+"""
+
+import re
+from argparse import Namespace
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import torch
+
+from d2t.batching import chunks
+from d2t.config import with_flags
+from d2t.devices import choose_device
+from d2t.files import UserError, read_texts
+from d2t.presets import LABEL_KINDS, ReportConfig
+from d2t.report_figures import blank_figures
+from d2t.report_labels import Labeller, Labels, load_bert, load_labeller, split_labels, topic_scores
+from d2t.report_retrieval import Library
+from d2t.report_splits import Pair, Pairs, open_pairs, read_news, tidy
+from d2t.report_writing import TASK, Draft, Writer
+from d2t.runs import Run
+from d2t.text_scores import Scores, merge, text_scores
+from d2t.vae import active_units, gaussian_kl
+
+RUN = 20  # characters in a row that count as copied, about a clause
+COMMON = 0.2  # a label that this share of the training reports has says little about any of them
+
+
+@dataclass
+class TopicScorer:
+    """The topic F1s of any texts for some pairs, and what it takes to read them rightly.
+
+    Nearly every report mentions the company, its EPS and its PE. So one fixed list of the common
+    labels scores well without reading any news, and a model has to beat that floor. The
+    *informative* F1s leave those labels out on both sides.
+    """
+
+    labeller: Labeller
+    gold: list[Labels]
+    common: Labels  # the fixed list
+    next_commonest: Labels  # the fixed list for the informative F1s
+
+    @classmethod
+    def of(cls, data: Pairs, split: str, labeller: Labeller) -> "TopicScorer":
+        train = [report for _, report in split_labels(data, "train", labeller)]
+        common, next_commonest = {}, {}
+        for kind in LABEL_KINDS:
+            counts = Counter(sorted(label for labels in train for label in labels[kind]))
+            common[kind] = {label for label, n in counts.items() if n >= COMMON * len(train)}
+            others = Counter({label: n for label, n in counts.items() if label not in common[kind]})
+            usual = round(others.total() / len(train))  # how many of them a report has
+            next_commonest[kind] = {label for label, _ in others.most_common(usual)}
+        gold = labeller.label([pair.report for pair in data[split]])
+        return cls(labeller, gold, common, next_commonest)
+
+    def f1s(self, stated: list[Labels], rarer: list[Labels], prefix: str) -> Scores:
+        """The four F1s of some labels, and the informative F1s of some others."""
+        ours, theirs = (
+            [{kind: labels[kind] - self.common[kind] for kind in labels} for labels in side]
+            for side in (rarer, self.gold)
+        )
+        plain = topic_scores(stated, self.gold, prefix)
+        return plain | topic_scores(ours, theirs, f"{prefix}informative_")
+
+    def __call__(self, texts: list[str], prefix: str = "") -> Scores:
+        stated = self.labeller.label([tidy(text, f"text {i}") for i, text in enumerate(texts, 1)])
+        return self.f1s(stated, stated, prefix)
+
+    def floors(self) -> Scores:
+        count = len(self.gold)
+        return self.f1s([self.common] * count, [self.next_commonest] * count, "floor_")
+
+
+def report_scores(reports: list[str], pairs: list[Pair], scorer: TopicScorer) -> Scores:
+    """The text metrics, and the topic F1s beside their floors."""
+    text = text_scores(reports, [pair.report for pair in pairs], interval=True)
+    return merge(text, scorer(reports), scorer.floors(), {"signature": scorer.labeller.signature})
+
+
+def standing_in(text: str, source: str, run: int) -> set[int]:
+    """The positions of `text` that lie in a run of this many characters found in `source`."""
+    starts = (i for i in range(len(text) - run + 1) if text[i : i + run] in source)
+    return {i + k for i in starts for k in range(run)}
+
+
+def borrowed_share(reports: list[str], pairs: list[Pair], library: Library, count: int) -> float:
+    """The percentage of characters in runs that stand, word for word, in a retrieved report."""
+    borrowed = 0
+    for report, pair in zip(reports, pairs, strict=True):
+        sources = "\n".join(library.pairs[i].report for i, _ in library.closest(pair.news, count))
+        borrowed += len(standing_in(report, sources, RUN))
+    return 100 * borrowed / max(sum(map(len, reports)), 1)
+
+
+@torch.no_grad()
+def latent_scores(writer: Writer, pairs: list[Pair]) -> Scores:
+    """Is the latent alive? A collapsed one has no KL, no active units, and nothing to shuffle.
+
+    A shuffle cost is the nats that a report loses when written from another pair's z. There is
+    none under --topic-plan, where z acts through the plan and a given report has its own.
+    """
+    model = writer.model
+    if model is None or not writer.config.latent_shape[0]:
+        return {}
+    kl, costs, means = 0.0, defaultdict[str, float](float), []
+    for indices in chunks(range(len(pairs)), 8):
+        batch = writer.batch_of([pairs[i] for i in indices])
+        q_x, q_y = model.eval().prior(batch), model.posterior(batch)
+        kl += gaussian_kl(q_y, q_x).sum().item()
+        means.append(q_y.mean)
+        for name, q in () if writer.config.topic_plan else (("prior", q_x), ("posterior", q_y)):
+            own, other = (model.cross_entropy(batch, z) for z in (q.mean, q.mean.roll(1, 0)))
+            costs[f"{name}_shuffle_cost"] += (other - own).sum().item() / len(pairs)
+    return {"kl": kl / len(pairs), "active_units": active_units(torch.cat(means)), **costs}
+
+
+def swapped_z_scores(writer: Writer, pairs: list[Pair], scorer: TopicScorer) -> Scores:
+    """Does the latent matter? Draft again with the same news and random numbers, but another z.
+
+    If z decides the topics, another news's z_x must lower the F1s, and z_y must raise them.
+    """
+    if writer.model is None or not writer.config.latent_shape[0]:
+        return {}
+    # The pairs may be in order of date, so the other one is taken from far away.
+    others = [Pair(pairs[i - len(pairs) // 2].news, "") for i in range(len(pairs))]
+    jobs, scores = writer.jobs([pair.news for pair in pairs]), Scores()
+    for name, sources in (("other_z_", others), ("posterior_z_", pairs)):
+        swapped = [job._replace(source=pair) for job, pair in zip(jobs, sources, strict=True)]
+        scores |= scorer([draft.text for draft in writer.draft(swapped)], name)
+    return scores
+
+
+# ---- What the commands of `eval.py` do for financial reports.
+
+
+def load(args: Namespace, data: str | None = None, encoding: str | None = None) -> Writer:
+    return Writer.load(Run(args.run), choose_device(args.device), data, encoding, args)
+
+
+def load_with_data(args: Namespace) -> tuple[Writer, Pairs]:
+    """A run, and the pairs to judge it on."""
+    run = Run(args.run)
+    data, about = run.open_data(TASK, args, open_pairs), run.about(TASK)
+    # --data is either the run's own file in a new place, or other pairs, which are not retrieved.
+    own = args.data and data.fingerprint("train", "valid") == about["data"]["fingerprint"]
+    writer = load(args, args.data, args.encoding) if own else load(args)
+    run.check_files(TASK, writer.config)
+    return writer, data
+
+
+def score(args: Namespace) -> tuple[list[str], Scores]:
+    """The texts of a run or of a file, and their scores."""
+    if args.supported or args.extractor_data:
+        raise UserError("--supported and --extractor-data are for game summaries; leave them out")
+    device, more = choose_device(args.device), Scores()
+    if args.run:
+        writer, data = load_with_data(args)
+        config, bert, pairs = writer.config, writer.bert, data[args.split]
+        texts = writer.write([pair.news for pair in pairs])
+    else:
+        config = with_flags(ReportConfig(), args)
+        bert = load_bert(config.bert).to(device) if config.bert else None
+        data = open_pairs(args.data, args.encoding, config.split_seed)
+        pairs = data[args.split]
+        texts = read_texts(args.hyp, len(pairs), f"pairs in the {args.split} split", args.encoding)
+    scorer = TopicScorer.of(data, args.split, load_labeller(data, config, bert, device))
+    if args.run:
+        more = swapped_z_scores(writer, pairs, scorer) | latent_scores(writer, pairs)
+        if writer.library.pairs:
+            more["borrowed"] = borrowed_share(texts, pairs, writer.library, config.neighbours or 1)
+    return texts, merge(report_scores(texts, pairs, scorer), more)
+
+
+def topics_line(draft: Draft) -> str:
+    return ", ".join(f"{name} {p:.2f}" for name, p in draft.topics.items())
+
+
+def generate(args: Namespace) -> list[str]:
+    news, writer = read_news(args.input, args.encoding), load(args, args.data)
+    if args.show_topics:
+        writer.topic_names()  # which refuses a run that has none
+    # No name has one of these in it, so a list that is typed with them is read as it was meant.
+    names = [
+        name for given in args.wanted for name in re.split("[,，、;；]", given) if name.strip()
+    ]
+    drafts = writer.draft(
+        writer.jobs(news), dict.fromkeys(names, True), "bf16" if args.bf16 else "fp32"
+    )
+    lines = []
+    for draft, item in zip(drafts, news, strict=True):
+        text = draft.text if args.raw else blank_figures(draft.text, item)
+        lines.append(f"{topics_line(draft)}\t{text}" if args.show_topics else text)
+    return lines
