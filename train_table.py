@@ -22,11 +22,11 @@ def main() -> None:
     from d2t.devices import choose_device, join, leave
     from d2t.prose import detokenize
     from d2t.runs import Run
-    from d2t.table_baselines import headline
     from d2t.table_data import prepare
     from d2t.table_model import TASK, build_model
     from d2t.table_scores import ranking_scores
     from d2t.table_splits import open_splits
+    from d2t.table_templates import headline
     from d2t.table_writing import write
     from d2t.text_scores import show
     from d2t.training import train

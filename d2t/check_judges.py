@@ -181,6 +181,8 @@ def rank(game: Game, reading: Reading, row: int) -> Value:
     own, rivals = player.number(column), members(game, player, reading.who.group)
     if own is None or rivals is None:
         return None if played(player) else ABSENT
+    if not any(rival is player for rival in rivals):  # A starter cannot lead the bench.
+        return role(game, player)
     values = [rival.number(column) for rival in rivals if rival is not player]
     best = 1 + sum(value > own for value in values if value is not None)
     if best > float(reading.value):

@@ -24,12 +24,12 @@ from d2t.gat import GatedGAT
 from d2t.li_encoder import Encoded
 from d2t.li_ranking import SIGN, column_ranks
 from d2t.runs import Run
-from d2t.table_baselines import headline
 from d2t.table_data import Example
 from d2t.table_games import MISSING, NAME_COLUMNS, Game, read_games
 from d2t.table_model import TASK, TableModel
 from d2t.table_scores import load
 from d2t.table_splits import open_splits
+from d2t.table_templates import headline
 from d2t.table_writing import readable, search
 
 MARKS = {True: "true", False: "false", None: "unknown"}

@@ -185,9 +185,6 @@ class Memory(li_decoder.Memory):
     style: Tensor  # (B, 1, D)  see `Calendar`
     length: Tensor  # (B, 1)     that the text should reach
     compared: Tensor  # (B, R, 2D)  see `Decoder.context`; empty without --comparisons
-    # These two are empty unless a sentence has been taken back; see `table_writing`.
-    prefix: Tensor  # (B, P)  the actions that the text must begin with
-    barred: Tensor  # (B, N)  the actions that its next sentence must do without
 
     def with_rows(self, rows: Tensor) -> "Memory":
         """The memory of one game, without its batch axis, cut down to these rows."""

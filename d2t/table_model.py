@@ -79,7 +79,7 @@ class TableModel(LiModel):
         if self.decoder.compared is not None:  # attention needs them too, to find who "led"
             compared = self.decoder.compared(batch.comparisons)
             paper.entities = paper.entities + compared[..., : self.config.width]
-        ours = batch.numeric, chosen, style, length, compared, length[:, :0], length[:, :0]
+        ours = batch.numeric, chosen, style, length, compared
         return Memory(*paper, *ours), state  # type: ignore[call-arg]
 
     def selection_odds(self, batch: Example, encoded: Encoded) -> Tensor:
@@ -102,6 +102,7 @@ class TableModel(LiModel):
             p = self.selection_odds(batch, encoded).sigmoid() * batch.numeric
             chosen = choose(p, batch, self.vocab, config.threshold)
             length = fitting_length(p, length)
+        length = config.length_scale * length
         if config.min_length is not None:
             length = torch.full_like(length, config.min_length)
         memory, state = self.memory_for(batch, encoded, chosen, length.round().long())
@@ -166,7 +167,6 @@ class TableModel(LiModel):
             (config.no_repeat, partial(penalise_repeats, n=config.no_repeat)),
             (config.copy_rules, self.finish_sentence),
             (config.copy_rules, self.copy_carefully),
-            (True, self.take_back),
         ]
         return super().rules() + [rule for on, rule in switched if on]
 
@@ -218,20 +218,6 @@ class TableModel(LiModel):
         barred = (runner_up | said | (described & ~numeric)).flatten(2)
         copies = log_probs[..., self.decoder.words :].unflatten(-1, (-1, self.vocab.forms))
         copies.masked_fill_(barred.unsqueeze(-1), -math.inf)
-
-    def take_back(self, log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
-        """Extension: repeat each text's prefix, then write a sentence without what is barred."""
-        if not memory.barred.numel():
-            return
-        time = history.shape[-1] - 1
-        kept = (memory.prefix != PAD).sum(dim=1)[:, None, None]  # (B, 1, 1)
-        later = torch.arange(time + 1, device=history.device) > kept
-        moved_on = ((history == self.vocab.words["."]) & later).any(dim=-1, keepdim=True)
-        barred = memory.barred.unsqueeze(1) * ~moved_on  # (B, K, N), or else PAD
-        log_probs.scatter_(-1, barred, -math.inf)
-        if time < memory.prefix.shape[1]:
-            forced = F.one_hot(memory.prefix[:, time, None], log_probs.shape[-1]).log()
-            log_probs.copy_(torch.where(time < kept, forced, log_probs))
 
     def with_words(self, words: list[str]) -> "TableModel":
         """A copy that knows only these words, and is that much quicker at choosing one."""

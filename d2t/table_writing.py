@@ -1,14 +1,15 @@
 """Writing summaries of games: the decoder's own text, or only what the box score supports.
 
 For the second, the model is asked for supported sentences (see `table_alignment`), and the fact
-checker is the last guard. It takes back a sentence that fails, and the model writes on from there.
+checker is the last guard (see `table_guard`).
 """
 
 import logging
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, compress
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,20 +20,21 @@ from d2t.devices import device_of, write_all
 from d2t.files import UserError
 from d2t.kernels import fast_loop
 from d2t.li_decoder import State
-from d2t.search import Rule
-from d2t.table_alignment import FALSE, TAGS
-from d2t.table_baselines import template
-from d2t.table_data import HIDDEN, Example, TableVocab, with_derived
+from d2t.search import Rule, beam_search
+from d2t.table_alignment import FALSE, TAGS, Cell
+from d2t.table_data import HIDDEN, Example, with_derived
 from d2t.table_extensions import Memory
 from d2t.table_games import Game
+from d2t.table_guard import Guard
 from d2t.table_model import TableModel
-from d2t.table_supported import judged, supported_part
-from d2t.vocab import END
+from d2t.table_supported import supported_part
+from d2t.table_templates import newsworthy, template, winner_first
+from d2t.vocab import PAD, START
 
 log = logging.getLogger(__name__)
 
 SUPPORTED_SHARE = 0.8  # of a summary's length, without what its table cannot support
-RETRIES = 2  # sentences that may be taken back in one summary; any that still fail are retold
+RESULT = ("TEAM-PTS", "TEAM-WINS", "TEAM-LOSSES")  # the numbers of an opening sentence
 # These are at home in supported sentences, but claim what the checker does not read: a player's age
 # or position, that something has happened before, or an opinion. They are model-labelled too.
 UNCHECKED_WORDS = frozenset(
@@ -51,25 +53,6 @@ def forbid_words(model: TableModel, only: Collection[str] = ()) -> Rule:
         words += [word for word in vocab.words.tokens if number_at([word], 0) is not None]
     banned = torch.tensor([vocab.words[word] for word in words], device=device_of(model))
     return lambda log_probs, *_: log_probs.index_fill_(-1, banned, -math.inf)
-
-
-def end_when_told(model: TableModel) -> Rule:
-    """The rule that ends a text when its chosen players are told, since more could only be padding.
-
-    The teams' chosen numbers may wait a while, as the model does not always find them a place.
-    """
-
-    def rule(log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
-        time, chosen = history.shape[-1], memory.chosen.unsqueeze(1)  # (B, 1, R, C)
-        said = model.copied(memory, history) & chosen  # (B, K, R, C)
-        players_left = (chosen.any(dim=-1) & ~said.any(dim=-1))[..., 2:].any(dim=-1)  # (B, K)
-        teams_left = (chosen & ~said)[:, :, :2].flatten(2).any(dim=-1)
-        more = players_left | (teams_left & (time <= SUPPORTED_SHARE * memory.length))
-        ends = (history[..., -1] == model.vocab.words["."]) & ~(more & (time <= memory.length))
-        log_probs.masked_fill_(ends.unsqueeze(-1), -math.inf)
-        log_probs[..., END] = ends.log()
-
-    return rule
 
 
 def search(model: TableModel, batch: Example) -> list[list[int]]:
@@ -105,33 +88,34 @@ def write(model: TableModel | None, games: list[Game], precision: str = "fp32") 
     return write_all(model, readable(model, games), sizes, write_batch, precision)
 
 
-@dataclass
-class Draft:
-    """One game's summary, while it is being written."""
+class Draft(NamedTuple):
+    """One game, before its summary is written."""
 
-    game: Game
-    shown: Game  # only the rows that the decoder is shown, by which its copies are numbered
+    shown: Game  # the rows that the decoder is shown, in the order that they are to be told
+    needed: list[Cell]  # the numbers that are stated plainly if the model does not tell them
     memory: Memory
     state: State
-    actions: list[int] = field(default_factory=list)
 
-    def take_back(self, vocab: TableVocab, known: Collection[int]) -> bool:
-        """Prepare to go on from before the first failed sentence worth saving, if there is one.
 
-        The new sentence must do without the longest token of each claim that failed, such as the
-        "bench" of "off the bench". Barring just its last token would only swap one lie for another.
-        """
-        tokens, memory = [vocab.token(self.shown, action) for action in self.actions], self.memory
-        for sentence in judged(self.game, tokens, known):
-            if sentence.doubtful and any(claim.correct for claim in sentence.claims):
-                prefix = memory.prefix.new_tensor(self.actions[: sentence.span.start])
-                barred = memory.barred.tolist() if prefix.equal(memory.prefix) else []
-                for claim in sentence.doubtful:
-                    lengths = list(map(len, tokens[claim]))
-                    barred.append(self.actions[claim][lengths.index(max(lengths))])
-                memory.prefix, memory.barred = prefix, prefix.new_tensor(barred)
-                return True
-        return False
+def share_out(model: TableModel, game: Game, chosen: Tensor) -> list[Cell]:
+    """Decide which numbers the decoder is asked for, by changing `chosen`, (R, C), in place.
+
+    It gets the players' numbers, with the newsworthy ones added. It does not get the teams'
+    statistics: few training sentences about those are supported, so it garbles most that it tries.
+    Returns the cells that the summary needs in any case.
+    """
+    needed = newsworthy(game)
+    if not model.config.selection:
+        return needed
+    picked = chosen.tolist()
+    for row, entity in enumerate(game.entities):
+        for place, column in enumerate(model.vocab.columns_of(entity)):
+            if row > 1 and (row, column) in needed:
+                chosen[row, place] = True
+            elif picked[row][place] and column not in RESULT:
+                chosen[row, place] = row > 1
+                needed.append((row, column))
+    return needed
 
 
 @torch.no_grad()
@@ -142,12 +126,15 @@ def begin(model: TableModel, games: list[Game]) -> list[Draft]:
     drafts = []
     for i, game in enumerate(games):
         memory, state = select(memories, i), select(states, i)
-        wanted = memory.chosen.any(dim=-1).tolist()
-        rows = [r for r in range(len(game.entities)) if r < 2 or wanted[r] or not any(wanted[2:])]
-        if model.config.min_length is None and not model.config.selection:
+        needed = share_out(model, game, memory.chosen)
+        wanted = list(compress(game.players, memory.chosen[2:].any(dim=-1).tolist()))
+        wanted.sort(key=lambda p: (p.home != winner_first(game)[0].home, -(p.number("PTS") or 0)))
+        rows = [0, 1, *map(game.entities.index, wanted or game.players)]
+        if model.config.min_length is None:
             memory.length = (SUPPORTED_SHARE * memory.length).long()
         shown = replace(game, entities=[game.entities[row] for row in rows])
-        drafts.append(Draft(game, shown, memory.with_rows(batch.table.new_tensor(rows)), state))
+        memory = memory.with_rows(batch.table.new_tensor(rows))
+        drafts.append(Draft(shown, needed, memory, state))
     return drafts
 
 
@@ -161,28 +148,25 @@ def ask_for_support(model: TableModel, games: list[Game], precision: str, beam: 
     # With no room spent on schedules there is room for more facts. And with fewer words to choose
     # from, a high price on repeating them would force odd ones.
     threshold, phrase_cost = 0.85 * model.config.threshold, model.config.phrase_cost / 2
-    model.config = replace(model.config, beam=beam, threshold=threshold, phrase_cost=phrase_cost)
-    rules, known = [forbid_words(model, only)], set(vocab.supported_phrases)
-    if model.config.selection and model.config.min_length is None:
-        rules.append(end_when_told(model))
+    model.config = replace(
+        model.config, threshold=threshold, phrase_cost=phrase_cost, length_scale=1.0
+    )
+    rules, known = [*model.rules(), forbid_words(model, only)], set(vocab.supported_phrases)
 
     def write_batch(model: TableModel, games: list[Game]) -> list[str]:
         pieces = (begin(model, games[start : start + 8]) for start in range(0, len(games), 8))
-        waiting = drafts = list(chain.from_iterable(pieces))
-        for retries_left in reversed(range(1 + RETRIES)):
-            memory = collate([draft.memory for draft in waiting], device_of(model))
-            state = collate([draft.state for draft in waiting], device_of(model))
-            with fast_loop(large=128):
-                found = model.search(memory, state, rules)
-            for draft, actions in zip(waiting, found, strict=True):
-                draft.actions = actions
-            waiting = [
-                draft for draft in waiting if retries_left and draft.take_back(model.vocab, known)
-            ]
-            if not waiting:
-                break
-        texts = (model.vocab.spell(draft.shown, draft.actions) for draft in drafts)
-        return [supported_part(*pair, known) for pair in zip(games, texts, strict=True)]
+        drafts = list(chain.from_iterable(pieces))
+        guard = Guard(model, games, [draft.shown for draft in drafts], known)
+        memory = collate([draft.memory for draft in drafts], device_of(model))
+        state = guard.start(collate([draft.state for draft in drafts], device_of(model)))
+        limits = {"beams": beam, "max_length": model.config.max_length}
+        with fast_loop(large=128):
+            found = beam_search(guard.step, memory, state, rules=rules + guard.rules(), **limits)
+        texts = []
+        for game, draft, actions in zip(games, drafts, found, strict=True):
+            text = model.vocab.spell(draft.shown, [a for a in actions if a not in (PAD, START)])
+            texts.append(supported_part(game, text, known, draft.needed))
+        return texts
 
     sizes = [len(game.entities) for game in games]
     return write_all(model, games, sizes, write_batch, precision, batch_size=128)
@@ -202,7 +186,7 @@ def write_supported(
     # Without tags, or with too few supported sentences to learn from, the raw text is cut down.
     empty = [i for i, game in enumerate(games) if not names_a_player(game, texts[i])]
     for i, raw in zip(empty, write(model, [games[i] for i in empty], precision), strict=True):
-        texts[i] = supported_part(games[i], raw)
+        texts[i] = supported_part(games[i], raw, needed=newsworthy(games[i]))
         if not names_a_player(games[i], texts[i]):
             log.warning("%s: nothing said of a player was confirmed; try --raw", games[i].place)
     return texts

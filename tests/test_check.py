@@ -277,9 +277,9 @@ def test_blunders_by_hand(raw_game):
         "The Red Kites defeated the Owls 81 - 70 on Friday . Brook led the bench .",
         "The Red Kites defeated the Owls 80 - 70 on Sunday . Dunn led the way .",
     ]
-    # Of the four claims in words, it is false only that Brook was on the bench.
+    # Of the four claims in words, two are false: that Brook was on the bench, and that he led it.
     expected = {"wrong_winner": 25, "wrong_score": 25, "wrong_weekday": 50, "repeats": 25}
-    assert blunders(texts, [parse_game(raw_game)] * 4) == expected | {"false_wording": 25}
+    assert blunders(texts, [parse_game(raw_game)] * 4) == expected | {"false_wording": 50}
 
 
 def test_a_flag_matches_one_marked_error_at_most():

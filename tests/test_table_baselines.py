@@ -19,10 +19,11 @@ from d2t.files import UserError
 from d2t.li_ranking import importance_sets, number_sets
 from d2t.presets import TABLE_SMALL as SMALL
 from d2t.table_alignment import plain_numbers
-from d2t.table_baselines import ContentGate, template
+from d2t.table_baselines import ContentGate
 from d2t.table_extensions import choose, fitting_length, given_ranks
 from d2t.table_games import parse_game, read_games
 from d2t.table_scores import ranking_scores
+from d2t.table_templates import template
 from d2t.table_writing import search, write
 from d2t.vocab import END, PAD
 

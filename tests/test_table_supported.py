@@ -13,11 +13,14 @@ from d2t.check_mentions import SPELLED, read_sentences
 from d2t.table_alignment import FALSE, SUPPORTED, UNSUPPORTED, Token, align, comparisons
 from d2t.table_data import known_phrases, plain_words, with_tags
 from d2t.table_games import parse_game
+from d2t.table_guard import Guard
 from d2t.table_supported import judged, supported_part
+from d2t.table_templates import newsworthy
 from d2t.table_writing import begin, readable
-from d2t.vocab import END
+from d2t.vocab import END, PAD, START
 
 OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
+COLUMNS = {"point": "PTS", "rebound": "REB", "assist": "AST"}
 TEAM = "For the (Red Kites|Owls) , "
 
 
@@ -32,7 +35,7 @@ def kept(raw, text):
         "The Red Kites were led by Eve Dunn , who had a game - high 52 points .",
         "C.J. Brook led the way for the Owls with a team - high 40 points .",
         "Eve Dunn had a double - double with 52 points and 12 rebounds .",
-        "Flo Archer added 28 points off the bench , while Eve Dunn had two assists .",
+        "Flo Archer scored 28 points off the bench , while Eve Dunn had two assists .",
         "The Red Kites out - scored the Owls 43 - 33 in the first half .",
         "The Owls shot 58 percent from the field .",
     ],
@@ -69,6 +72,13 @@ def test_a_supported_sentence_stays(raw_game, sentence):
         "The Owls shot 58 percent from the field and beat the Red Kites .",
         "They shot 58 percent from the field .",
         "The Owls had a 21 - 17 first quarter .",
+        "The Owls had a 21 - 16 first quarter .",
+        "Eve Dunn led the way , scoring 52 points and grabbed 12 rebounds .",
+        "Eve Dunn led the team with 52 points and grabbing 12 rebounds .",
+        "Eve Dunn led the way , as he led the team with 52 points .",
+        "Eve Dunn had 52 points and zero steals .",
+        "Flo Archer led the way for the Red Kites with 28 points off the bench .",
+        "The bench was led by Eve Dunn , who had 52 points .",
         "C.J. Brook led the Owls with one assist .",
         "Eve Dunn scored 52 points from beyond the arc .",
         "Eve Dunn scored 52 points , including a three - pointer .",
@@ -109,7 +119,7 @@ def test_any_other_goes(raw_game, sentence):
         ),
         (
             "Eve Dunn led the bench with 52 points ( 20 - 31 FG ) , and Flo Archer had 9 assists .",
-            "Eve Dunn had 52 points . Flo Archer had nine assists .",
+            "Eve Dunn had 52 points on 20 - of - 31 shooting . Flo Archer added nine assists .",
         ),
         (
             "Eve Dunn had a huge 52 points and 12 rebounds . Eve Dunn scored 52 points .",
@@ -125,6 +135,7 @@ def test_what_was_true_in_it_is_told_plainly(raw_game, written, retold):
 def test_whatever_is_written_the_result_is_true():
     """Toy summaries are spoiled, retold, and then read here with no help from the checker."""
     rng, raws, numbers = random.Random(0), toy_games(40), 0
+    name = None
     digits = {word: digit for digit, word in SPELLED.items()}
     for raw in raws:
         other, box = rng.choice(raws)["summary"], raw["box_score"]
@@ -133,24 +144,81 @@ def test_whatever_is_written_the_result_is_true():
         lines = sorted((raw["home_line"], raw["vis_line"]), key=lambda line: -int(line["TEAM-PTS"]))
         result = r"{0[TEAM-NAME]} [^.]+ {1[TEAM-NAME]} [^.]*{0[TEAM-PTS]} - {1[TEAM-PTS]} "
         assert re.search(result.format(*lines), text)
+        rows = {name: row for row, name in box["PLAYER_NAME"].items()}
         for sentence in text.split(" . "):
-            named = [row for row, name in box["PLAYER_NAME"].items() if name in sentence]
-            if len(named) > 1:  # a lost full stop has joined two sentences
-                continue
-            if named:
-                (row,) = named
-            elif not sentence.startswith("He "):
-                continue
-            for number, noun in re.findall(r"(\d+) (point|rebound|assist)", sentence):
-                assert number == box[{"point": "PTS", "rebound": "REB", "assist": "AST"}[noun]][row]
-                numbers += 1
-            side = [r for r, city in box["TEAM_CITY"].items() if city == box["TEAM_CITY"][row]]
-            if re.search(r"\bled\b|top scorer", sentence):
-                assert int(box["PTS"][row]) == max(int(box["PTS"][r]) for r in side)
-            for line in lines:
-                if re.search(f"(for|led) the {line['TEAM-NAME']}", sentence):
-                    assert line["TEAM-CITY"] == box["TEAM_CITY"][row]
+            # Each stretch from one name to the next is about that player, and "He" about the last.
+            before, *rest = re.split(f"({'|'.join(rows)})", sentence)
+            stretches = list(zip(rest[::2], rest[1::2], strict=True))
+            if stretches:
+                stretches[0] = rest[0], before + rest[1]
+            elif sentence.startswith("He "):
+                stretches = [(name, sentence)]
+            for name, words in stretches:
+                row = rows[name]
+                for number, noun in re.findall(r"(\d+) (point|rebound|assist)", words):
+                    assert number == box[COLUMNS[noun]][row]
+                    numbers += 1
+                side = [r for r, city in box["TEAM_CITY"].items() if city == box["TEAM_CITY"][row]]
+                if re.search(r"\bled\b|top scorer", words):
+                    assert int(box["PTS"][row]) == max(int(box["PTS"][r]) for r in side)
+                for line in lines:
+                    if re.search(
+                        f"([Ff]or|led) the {line['TEAM-NAME']}|{line['TEAM-NAME']} were led", words
+                    ):
+                        assert line["TEAM-CITY"] == box["TEAM_CITY"][row]
     assert numbers > 200
+
+
+def test_each_sides_top_scorer_and_the_turning_quarter_are_added_where_they_belong(raw_game):
+    game = parse_game(raw_game)
+    text = f"{OPENING} Flo Archer had 28 points . Ann Archer had 30 points ."
+    assert supported_part(game, text, needed=newsworthy(game)) == (
+        f"{OPENING} For the Red Kites , Eve Dunn had 52 points and 12 rebounds on 20 - of - 31 "
+        "shooting . Flo Archer added 28 points . For the Owls , C.J. Brook had 40 points and "
+        "seven rebounds on 15 - of - 25 shooting . Ann Archer finished with 30 points ."
+    )
+
+
+def test_a_reserve_who_was_left_out_follows_the_higher_scorers(raw_game):
+    game = parse_game(raw_game)
+    start = f"{OPENING} For the Red Kites , Eve Dunn scored 52 points ."
+    end = "For the Owls , C.J. Brook scored 40 points ."
+    text = supported_part(game, re.sub(TEAM, "", f"{start} {end}"), needed=newsworthy(game))
+    assert text == f"{start} Flo Archer had 28 points off the bench . {end}"
+
+
+@pytest.mark.parametrize(("lost", "told"), [("14", False), ("13", True)])
+def test_a_quarter_is_told_if_the_winner_took_it_by_eight(raw_game, lost, told):
+    raw_game["vis_line"]["TEAM-PTS_QTR1"] = lost
+    game = parse_game(raw_game)
+    text = supported_part(game, OPENING, needed=[*newsworthy(game), (1, "TEAM-FG_PCT")])
+    quarter = "The Red Kites outscored the Owls 21 - 13 in the first quarter . " * told
+    assert text.startswith(f"{OPENING} {quarter}The Owls shot 58 percent from the field . For the")
+
+
+def test_also_is_kept_only_where_it_refers_to_something(raw_game):
+    first = "C.J. Brook also scored 40 points . He also had seven rebounds ."
+    text = f"{OPENING} {first} Ann Archer also scored 30 points , while also adding 5 assists ."
+    assert kept(raw_game, text) == (
+        f"{OPENING} For the Owls , C.J. Brook scored 40 points . He also had seven rebounds . "
+        "Ann Archer scored 30 points , while also adding 5 assists ."
+    )
+
+
+def test_of_two_tied_players_only_the_first_is_said_to_have_led(raw_game):
+    raw_game["box_score"]["PTS"]["1"] = "30"  # Brook's, now the same as Archer's
+    text = " ".join(
+        f"{name} led the Owls with 30 points ." for name in ("C.J. Brook", "Ann Archer")
+    )
+    lines = judged(parse_game(raw_game), text.split())
+    assert [line.tag for line in lines] == [SUPPORTED, UNSUPPORTED]
+
+
+def test_a_triple_double_is_not_called_a_double_double(raw_game):
+    row = next(row for row, name in raw_game["box_score"]["PLAYER_NAME"].items() if "Dunn" in name)
+    raw_game["box_score"]["AST"][row] = "10"
+    text = "Eve Dunn had a double - double with 52 points ."
+    assert judged(parse_game(raw_game), text.split())[0].tag == UNSUPPORTED
 
 
 def test_nobody_is_called_top_scorer_while_a_team_mates_points_are_unknown(raw_game):
@@ -163,7 +231,7 @@ def test_a_player_who_follows_the_other_side_is_given_his_team(raw_game):
     start = f"{OPENING} The Owls were led by C.J. Brook with 40 points . Ann Archer had 30 points ."
     text = f"{start} Eve Dunn added 52 points . Flo Archer added 28 points ."
     assert kept(raw_game, text) == (
-        f"{start} For the Red Kites , Eve Dunn added 52 points . Flo Archer added 28 points ."
+        f"{start} For the Red Kites , Eve Dunn had 52 points . Flo Archer added 28 points ."
     )
 
 
@@ -171,7 +239,7 @@ def test_a_sentence_ends_where_it_turns_to_the_other_side(raw_game):
     start = f"{OPENING} For the Owls , Ann Archer had 30 points"
     text = f"{start} , while Eve Dunn added 52 points , and Flo Archer had 28 points ."
     assert kept(raw_game, text) == (
-        f"{start} . For the Red Kites , Eve Dunn added 52 points , and Flo Archer had 28 points ."
+        f"{start} . For the Red Kites , Eve Dunn had 52 points , and Flo Archer had 28 points ."
     )
 
 
@@ -184,7 +252,7 @@ def test_he_goes_with_the_sentence_that_named_him(raw_game):
 def test_he_cannot_change_sides(raw_game):
     start = f"{OPENING} For the Red Kites , Eve Dunn had 52 points ."
     text = f"{start} He added 12 rebounds for the Owls ."
-    assert kept(raw_game, text) == f"{start} Eve Dunn had 12 rebounds ."
+    assert kept(raw_game, text) == f"{start} Eve Dunn added 12 rebounds ."
 
 
 @pytest.mark.parametrize(
@@ -285,27 +353,61 @@ def test_a_model_with_fewer_words_scores_them_as_before():
         )
 
 
-def test_a_sentence_that_is_taken_back_is_written_again_without_its_false_word():
-    model, _ = build(replace(CONFIGS["small"], threshold=0.0, max_length=40))
-    model, vocab = model.eval(), model.vocab
-    (game,) = readable(model, small_splits()["valid"][:1])
+def guarded():
+    model, _ = build(replace(CONFIGS["small"], threshold=0.0))
+    (game,) = readable(model.eval(), small_splits()["valid"][:1])
     (draft,) = begin(model, [game])
-    side = [player for player in draft.shown.players if player.home]
-    player = min(side, key=lambda player: player.number("PTS"))  # who therefore did not lead
-    first = f"{player.name} had {player.cells['REB']} rebounds ."
-    team = game.teams[0].cells["TEAM-NAME"]
-    second = f"{player.name} led the {team} with {player.cells['PTS']} points ."
-    told = replace(draft.shown, summary=f"{first} {second}".split())
-    text = align(told, read_sentences(told, told.summary), None, spelled=False)
-    draft.actions = [vocab.actions(draft.shown, token)[0] for token in text]
+    guard = Guard(model, [game], [draft.shown], known=())
 
-    assert draft.take_back(vocab, known=())
-    assert vocab.spell(draft.shown, draft.memory.prefix.tolist()) == first
-    (barred,) = draft.memory.barred.tolist()
-    assert vocab.token(draft.shown, barred) == "led"
-    with torch.no_grad():  # make it the word that the model most wants to write
-        model.decoder.generator.bias[barred] = 50
-    (actions,) = model.search(collate([draft.memory]), collate([draft.state]), [])
-    again = vocab.spell(draft.shown, actions)
-    assert again.startswith(f"{first} ")
-    assert "led" not in again.removeprefix(f"{first} ").split(" . ")[0].split()
+    def actions_of(text):
+        told = replace(draft.shown, summary=text.split())
+        tokens = align(told, read_sentences(told, told.summary), None, spelled=False)
+        return [model.vocab.actions(draft.shown, token)[0] for token in tokens]
+
+    @torch.no_grad()
+    def read(text):
+        """Feed the guard a text, and return its last scores and what it has kept of the text."""
+        memory, state = collate([draft.memory]), guard.start(collate([draft.state]))
+        history = torch.zeros(1, 1, 0, dtype=torch.long)
+        for action in [START, *actions_of(text)]:
+            history = torch.cat([history, torch.tensor([[[action]]])], dim=-1)
+            log_probs, state = guard.step(memory, state, history)
+        return log_probs, history, memory, state
+
+    return guard, actions_of, read
+
+
+def test_a_failed_sentence_is_taken_back_as_if_it_had_never_been_written():
+    guard, actions_of, read = guarded()
+    (shown,), led = guard.shown, guard.model.vocab.words["led"]
+    player = shown.players[1]  # the winners' second scorer, who therefore did not lead
+    (team,) = (team.cells["TEAM-NAME"] for team in shown.teams if team.home == player.home)
+    first = f"{player.name} had {player.cells['PTS']} points ."
+    second = f"{player.name} led the {team} in scoring ."
+
+    log_probs, history, *_ = read(f"{first} {second}")
+    assert history.flatten().tolist() == [PAD] * len(actions_of(second)) + [
+        START,
+        *actions_of(first),
+    ]
+    expected = read(first)[0]
+    assert expected[..., led].isfinite()
+    expected[..., led] = -torch.inf
+    torch.testing.assert_close(log_probs, expected)
+
+
+def test_the_winners_are_told_first_and_each_side_in_order_of_points():
+    guard, _, read = guarded()
+    (shown,), vocab = guard.shown, guard.model.vocab
+    order = [(p.home != shown.home_won, -p.number("PTS")) for p in shown.players]
+    assert order == sorted(order) and len({side for side, _ in order}) == 2
+    star, second = shown.players[:2]
+    log_probs, history, memory, state = read(
+        f"{star.name} had {star.cells['PTS']} points . {SUPPORTED}"
+    )
+    log_probs[..., vocab.words["The"]] = 50  # however much it would like to say something else
+    for rule in guard.rules():
+        rule(log_probs, history, memory, state)
+    (action,) = log_probs.isfinite().nonzero()[:, -1].tolist()
+    assert guard.model.decoder.cell_of(torch.tensor(action)) // vocab.width == 3
+    assert vocab.token(shown, action) in second.cells.values()
