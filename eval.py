@@ -1,6 +1,7 @@
 """Use and judge trained models.
 
 score      score a run, or any system's output
+compare    tell whether two systems differ by more than noise
 generate   write a summary for each game, or a draft report for each piece of news
 check      check any summaries, claim by claim, against their box scores
 explain    write an HTML page that shows a model at work on one example
@@ -14,8 +15,9 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import TypeVar
 
-from d2t import check_judges, cli, explain_page, presets
+from d2t import check_judges, cli, comparison, explain_page, presets
 from d2t.config import FILE_SETTINGS, add_flags, flag
 from d2t.files import (
     UserError,
@@ -32,6 +34,7 @@ from d2t.presets import ReportConfig, TableConfig
 # The settings of each paper that can be chosen after training.
 DECODING = {"table": presets.TABLE_DECODING, "report": presets.REPORT_DECODING}
 LABELLING = (*FILE_SETTINGS, "bert")
+Result = TypeVar("Result")
 
 
 def read_references(paths: list[Path], encoding: str) -> list[list[str]]:
@@ -95,29 +98,51 @@ def refuse_settings(args: Namespace, allowed: tuple[str, ...]) -> None:
             raise UserError(f"{flag(name)} would have no effect on this run or data; leave it out")
 
 
-def score(args: Namespace) -> None:
-    from d2t.text_scores import show, text_scores
-
+def check_sources(args: Namespace, command: str) -> None:
+    """Refuse flags that do not go with the source of the texts, or of their references."""
     if bool(args.run) == bool(args.hyp) or (args.hyp and bool(args.ref) == bool(args.data)):
-        raise UserError("score takes --run RUN, or --hyp FILE with one of --ref and --data")
-    if (args.run and args.ref) or (args.hyp and (args.output or args.supported)):
+        raise UserError(f"{command} takes --run RUN, or --hyp FILE with one of --ref and --data")
+    if (args.run and args.ref) or (args.hyp and (getattr(args, "output", None) or args.supported)):
         raise UserError("--ref goes with --hyp; --output and --supported go with --run")
     if args.tokens != "auto" and not args.ref:
         raise UserError("--tokens goes with --ref; save both sides as files, segmented alike")
+
+
+def against_references(args: Namespace, measure: Callable[..., Result]) -> Result:
+    """Call `text_scores` or `text_tallies` on the files that --hyp and --ref name."""
+    refuse_settings(args, ())
+    references = read_references(args.ref, args.encoding)
+    texts = read_texts(args.hyp, len(references), f"in {args.ref[0]}", args.encoding)
+    try:
+        return measure(texts, references, tokens=args.tokens)
+    except ValueError as error:  # such as --tokens word for a text that is not segmented
+        raise UserError(f"{args.hyp}: {error}") from None
+
+
+def score(args: Namespace) -> None:
+    from d2t.text_scores import show, text_scores
+
+    check_sources(args, "score")
     if args.ref:
-        refuse_settings(args, ())
-        references = read_references(args.ref, args.encoding)
-        texts = read_texts(args.hyp, len(references), f"in {args.ref[0]}", args.encoding)
-        try:
-            scores = text_scores(texts, references, tokens=args.tokens)
-        except ValueError as error:  # such as --tokens word for a text that is not segmented
-            raise UserError(f"{args.hyp}: {error}") from None
+        scores = against_references(args, text_scores)
     else:
         check_output(args.output, *inputs_of(args))
         texts, scores = commands_for(args).score(args)
     print(show(scores, args.json))
     if args.output:
         write_texts(args.output, texts)
+
+
+def compare(args: Namespace) -> None:
+    from d2t.text_scores import text_tallies
+
+    check_sources(args, "compare")
+    a, b = comparison.sides(args)
+    if args.ref:
+        tallies = [against_references(system, text_tallies) for system in a + b]
+    else:
+        tallies = comparison.tallies_on_data(a + b, list(map(commands_for, a + b)))
+    comparison.report(tallies[: len(a)], tallies[len(a) :], args.json)
 
 
 def generate(args: Namespace) -> None:
@@ -145,7 +170,7 @@ def explain(args: Namespace) -> None:
 @cli.command
 def main() -> None:
     parser = cli.Parser(description=__doc__)
-    commands = parser.add_subparsers(required=True, metavar="score|generate|check|explain")
+    commands = parser.add_subparsers(required=True, metavar="score|compare|generate|check|explain")
 
     def command(function: Callable[[Namespace], None], description: str) -> cli.Parser:
         sub = commands.add_parser(function.__name__, description=description)
@@ -158,32 +183,43 @@ def main() -> None:
         only_reports = tuple(name for name in DECODING["report"] if name not in DECODING["table"])
         add_flags(sub, ReportConfig, only_reports, "decoding of reports")
 
+    def add_scoring(sub: cli.Parser) -> None:
+        sub.add_argument(
+            "--ref",
+            type=Path,
+            metavar="FILE",
+            nargs="+",
+            action="extend",
+            help="references, line for line",
+        )
+        sub.add_argument("--data", help="a data set's name or path (default: the run's)")
+        sub.add_argument(
+            "--split", choices=["valid", "test"], default="valid", help="default: valid"
+        )
+        sub.add_argument(
+            "--tokens",
+            choices=["auto", "word", "character"],
+            default="auto",
+            help="with --ref; auto scores Chinese by character, and word needs it segmented",
+        )
+        sub.add_argument("--supported", action="store_true", help="score what `generate` prints")
+        sub.add_argument(
+            "--extractor-data", metavar="DATA", help="teach the fact extractor with this"
+        )
+        sub.add_argument("--json", action="store_true", help="print one JSON object")
+        sub.add_device()
+        add_flags(sub, ReportConfig, ("split_seed", *LABELLING), "for --hyp with --data")
+
     sub = command(score, "Score --run RUN, or --hyp FILE against --ref FILE or --data DATA.")
     sub.add_argument("--run", type=Path, help="a run folder: write about a split, and score that")
     sub.add_argument("--hyp", type=Path, metavar="FILE", help="a system's output, one text a line")
-    sub.add_argument(
-        "--ref",
-        type=Path,
-        metavar="FILE",
-        nargs="+",
-        action="extend",
-        help="references, line for line",
-    )
-    sub.add_argument("--data", help="a data set's name or path (default: the run's)")
-    sub.add_argument("--split", choices=["valid", "test"], default="valid", help="default: valid")
-    sub.add_argument(
-        "--tokens",
-        choices=["auto", "word", "character"],
-        default="auto",
-        help="with --ref; auto scores Chinese by character, and word needs it segmented",
-    )
-    sub.add_argument("--supported", action="store_true", help="score what `generate` prints")
-    sub.add_argument("--extractor-data", metavar="DATA", help="teach the fact extractor with this")
     sub.add_argument("--output", type=Path, metavar="FILE", help="keep the run's texts here")
-    sub.add_argument("--json", action="store_true", help="print one JSON object")
-    sub.add_device()
+    add_scoring(sub)
     add_decoding(sub)
-    add_flags(sub, ReportConfig, ("split_seed", *LABELLING), "for --hyp with --data")
+
+    sub = command(compare, "Compare --hyp A B, or --run A... --against B..., score by score.")
+    comparison.add_arguments(sub)
+    add_scoring(sub)
 
     sub = command(generate, "Write about each game or each piece of news, one text a line.")
     sub.add_argument("--run", type=Path, required=True, help="a run folder")

@@ -49,8 +49,11 @@ def clipped_cosine(h: Vector, r: Vector) -> float:
     return overlap / (math.hypot(*h.values()) * math.hypot(*r.values())) if overlap else 0.0
 
 
-def corpus_cider(corpus: list[Sample]) -> float | None:
-    """100 times the score above, or None if every n-gram of the references weighs 0."""
+def corpus_cider(corpus: list[Sample], each: list[float] | None = None) -> float | None:
+    """100 times the score above, or None if every n-gram of the references weighs 0.
+
+    each: a list to fill with every sample's own score. Only `eval.py compare` gives one.
+    """
     size, scores, defined = len(corpus), [], False
     rarest = math.log(size)  # the weight of most n-grams: those in one sample's references, or none
     for n in ORDERS:
@@ -64,5 +67,7 @@ def corpus_cider(corpus: list[Sample]) -> float | None:
                 penalty = math.exp(-((len(hypothesis) - len(reference)) ** 2) / (2 * SIGMA**2))
                 total += clipped_cosine(h, r) * penalty
             scores.append(10 * total / len(references))
+    if each is not None:
+        each += [fmean(scores[i::size]) for i in range(size)]  # a sample has one score for each n
     # With a lone sample every weight is log(1), and a score of 0 would be a false verdict.
     return 100 * fmean(scores) if defined else None

@@ -44,6 +44,7 @@ from d2t.prose import HAN, split_sentences
 from d2t.report_lexicon import NEGATION, NEGATIVE, POSITIVE
 from d2t.report_retrieval import character_pairs
 from d2t.report_splits import TOY_SEEDS, TOYS, Pairs
+from d2t.text_scores import Tally, percentage, totals
 from d2t.training import fit
 from d2t.vocab import PAD, Vocab
 
@@ -316,16 +317,21 @@ def split_labels(pairs: Pairs, split: str, labeller: Labeller) -> list[tuple[Lab
     return list(zip(found[::2], found[1::2], strict=True))
 
 
-def topic_scores(stated: list[Labels], gold: list[Labels], prefix: str = "") -> dict[str, Any]:
+def topic_tallies(stated: list[Labels], gold: list[Labels], prefix: str = "") -> list[Tally]:
     """Micro-F1 for each kind of label:  2 * shared / (stated + gold), summed over the texts."""
-    scores = {}
+    tallies = []
     for kind, name in zip(LABEL_KINDS, F1_NAMES, strict=True):
         both = [(ours[kind], theirs[kind]) for ours, theirs in zip(stated, gold, strict=True)]
-        shared, total = sum(len(a & b) for a, b in both), sum(len(a) + len(b) for a, b in both)
-        scores[prefix + name] = 200 * shared / total if total else None
-        if not total:
+        shared, total = [2 * len(a & b) for a, b in both], [len(a) + len(b) for a, b in both]
+        tallies.append(percentage(prefix + name, shared, total))
+        if not any(total):
             log.warning("%s%s is undefined: neither side has a label of that kind", prefix, name)
-    return scores
+    return tallies
+
+
+def topic_scores(stated: list[Labels], gold: list[Labels], prefix: str = "") -> dict[str, Any]:
+    """Those F1s, over all the texts."""
+    return totals(topic_tallies(stated, gold, prefix))
 
 
 # ---- The sentiment of a sentence: appendix A.2 of Yan & Zhu.

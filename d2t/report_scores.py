@@ -16,12 +16,19 @@ from d2t.devices import choose_device
 from d2t.files import UserError, read_texts
 from d2t.presets import LABEL_KINDS, ReportConfig
 from d2t.report_figures import blank_figures
-from d2t.report_labels import Labeller, Labels, load_bert, load_labeller, split_labels, topic_scores
+from d2t.report_labels import (
+    Labeller,
+    Labels,
+    load_bert,
+    load_labeller,
+    split_labels,
+    topic_tallies,
+)
 from d2t.report_retrieval import Library
 from d2t.report_splits import Pair, Pairs, open_pairs, read_news, tidy
 from d2t.report_writing import TASK, Draft, Writer
 from d2t.runs import Run
-from d2t.text_scores import Scores, merge, text_scores
+from d2t.text_scores import Scores, Tally, merge, text_scores, text_tallies, totals
 from d2t.vae import active_units, gaussian_kl
 
 RUN = 20  # characters in a row that count as copied, about a clause
@@ -55,22 +62,25 @@ class TopicScorer:
         gold = labeller.label([pair.report for pair in data[split]])
         return cls(labeller, gold, common, next_commonest)
 
-    def f1s(self, stated: list[Labels], rarer: list[Labels], prefix: str) -> Scores:
+    def f1s(self, stated: list[Labels], rarer: list[Labels], prefix: str) -> list[Tally]:
         """The four F1s of some labels, and the informative F1s of some others."""
         ours, theirs = (
             [{kind: labels[kind] - self.common[kind] for kind in labels} for labels in side]
             for side in (rarer, self.gold)
         )
-        plain = topic_scores(stated, self.gold, prefix)
-        return plain | topic_scores(ours, theirs, f"{prefix}informative_")
+        plain = topic_tallies(stated, self.gold, prefix)
+        return plain + topic_tallies(ours, theirs, f"{prefix}informative_")
 
-    def __call__(self, texts: list[str], prefix: str = "") -> Scores:
+    def tallies(self, texts: list[str], prefix: str = "") -> list[Tally]:
         stated = self.labeller.label([tidy(text, f"text {i}") for i, text in enumerate(texts, 1)])
         return self.f1s(stated, stated, prefix)
 
+    def __call__(self, texts: list[str], prefix: str = "") -> Scores:
+        return totals(self.tallies(texts, prefix))
+
     def floors(self) -> Scores:
         count = len(self.gold)
-        return self.f1s([self.common] * count, [self.next_commonest] * count, "floor_")
+        return totals(self.f1s([self.common] * count, [self.next_commonest] * count, "floor_"))
 
 
 def report_scores(reports: list[str], pairs: list[Pair], scorer: TopicScorer) -> Scores:
@@ -139,10 +149,17 @@ def load(args: Namespace, data: str | None = None, encoding: str | None = None) 
     return Writer.load(Run(args.run), choose_device(args.device), data, encoding, args)
 
 
+def data_for(args: Namespace) -> Pairs:
+    """The pairs that a run or a file is judged on."""
+    if args.run:
+        return Run(args.run).open_data(TASK, args, open_pairs)
+    return open_pairs(args.data, args.encoding, with_flags(ReportConfig(), args).split_seed)
+
+
 def load_with_data(args: Namespace) -> tuple[Writer, Pairs]:
     """A run, and the pairs to judge it on."""
     run = Run(args.run)
-    data, about = run.open_data(TASK, args, open_pairs), run.about(TASK)
+    data, about = data_for(args), run.about(TASK)
     # --data is either the run's own file in a new place, or other pairs, which are not retrieved.
     own = args.data and data.fingerprint("train", "valid") == about["data"]["fingerprint"]
     writer = load(args, args.data, args.encoding) if own else load(args)
@@ -150,27 +167,48 @@ def load_with_data(args: Namespace) -> tuple[Writer, Pairs]:
     return writer, data
 
 
-def score(args: Namespace) -> tuple[list[str], Scores]:
-    """The texts of a run or of a file, and their scores."""
+def texts_of(args: Namespace) -> tuple[list[str], Writer | None, Pairs]:
+    """The texts of a run or of a file, the run's writer, and the pairs to judge them on."""
     if args.supported or args.extractor_data:
         raise UserError("--supported and --extractor-data are for game summaries; leave them out")
-    device, more = choose_device(args.device), Scores()
     if args.run:
         writer, data = load_with_data(args)
-        config, bert, pairs = writer.config, writer.bert, data[args.split]
-        texts = writer.write([pair.news for pair in pairs])
+        return writer.write([pair.news for pair in data[args.split]]), writer, data
+    data, what = data_for(args), f"pairs in the {args.split} split"
+    return read_texts(args.hyp, len(data[args.split]), what, args.encoding), None, data
+
+
+def scorer_for(args: Namespace, writer: Writer | None, data: Pairs) -> TopicScorer:
+    """The scorer with a run's own labeller, or with the one that the flags ask for."""
+    device = choose_device(args.device)
+    if writer is not None:
+        config, bert = writer.config, writer.bert
     else:
         config = with_flags(ReportConfig(), args)
         bert = load_bert(config.bert).to(device) if config.bert else None
-        data = open_pairs(args.data, args.encoding, config.split_seed)
-        pairs = data[args.split]
-        texts = read_texts(args.hyp, len(pairs), f"pairs in the {args.split} split", args.encoding)
-    scorer = TopicScorer.of(data, args.split, load_labeller(data, config, bert, device))
-    if args.run:
+    return TopicScorer.of(data, args.split, load_labeller(data, config, bert, device))
+
+
+def score(args: Namespace) -> tuple[list[str], Scores]:
+    """The texts of a run or of a file, and their scores."""
+    texts, writer, data = texts_of(args)
+    pairs, scorer, more = data[args.split], scorer_for(args, writer, data), Scores()
+    if writer is not None:
         more = swapped_z_scores(writer, pairs, scorer) | latent_scores(writer, pairs)
         if writer.library.pairs:
-            more["borrowed"] = borrowed_share(texts, pairs, writer.library, config.neighbours or 1)
+            neighbours = writer.config.neighbours or 1
+            more["borrowed"] = borrowed_share(texts, pairs, writer.library, neighbours)
     return texts, merge(report_scores(texts, pairs, scorer), more)
+
+
+def tallies(systems: list[Namespace], data: Pairs) -> list[list[Tally]]:
+    """The tallies of each run or file that `compare` is given, all by the first one's labeller."""
+    references, scorer, found = [pair.report for pair in data[systems[0].split]], None, []
+    for args in systems:
+        texts, writer, _ = texts_of(args)
+        scorer = scorer or scorer_for(args, writer, data)
+        found.append(text_tallies(texts, references) + scorer.tallies(texts))
+    return found
 
 
 def topics_line(draft: Draft) -> str:

@@ -27,6 +27,7 @@ from d2t.datasets import cached, fingerprint
 from d2t.devices import device_of
 from d2t.table_games import Entity, Game
 from d2t.table_splits import Splits
+from d2t.text_scores import percent
 from d2t.training import fit
 from d2t.vocab import PAD, Vocab
 
@@ -61,40 +62,46 @@ def confirmed(fact: Fact, game: Game) -> bool:
     return any(fact.entity in e.name and e.number(column) == fact.value for e in game.entities)
 
 
-def percent(part: float, whole: float) -> float | None:
-    return 100 * part / whole if whole else None
-
-
 def fact_scores(
-    stated: Sequence[Sequence[Fact]], gold: Sequence[Sequence[Fact]], games: Sequence[Game]
+    stated: Sequence[Sequence[Fact]],
+    gold: Sequence[Sequence[Fact]],
+    games: Sequence[Game],
+    each: list[list[float]] | None = None,
 ) -> dict[str, float | None]:
     """`stated` and `gold` hold the facts of each output and of each reference, in text order.
 
     Facts, true or not, are compared by `same`, with the names of the games' teams. rg_count is a
     text's true facts, on average, and co the mean similarity of the two orders, from 0 to 100. The
     rest are percentages of counts summed over the texts; cs_f1 = 2 shared / (stated + gold).
+
+    each: a list to fill with every text's counts. Only `eval.py compare` gives one.
     """
     teams = {team.name for game in games for team in game.teams}
-    true = matched = said = wanted = 0
-    ordering = 0.0
+    counts = [] if each is None else each
     for ours, theirs, game in zip(stated, gold, games, strict=True):
         ours, theirs = distinct(ours, teams), distinct(theirs, teams)
-        true += sum(confirmed(fact, game) for fact in ours)
+        true = sum(confirmed(fact, game) for fact in ours)
         # Write our facts as positions in the reference's list. Those it lacks match nothing.
         places = [next((i for i, b in enumerate(theirs) if same(a, b, teams)), -1) for a in ours]
-        matched += sum(place >= 0 for place in places)
-        said, wanted = said + len(ours), wanted + len(theirs)
-        ordering += dld.similarity(places, range(len(theirs)))
+        matched, wanted = sum(place >= 0 for place in places), len(theirs)
+        counts.append([true, matched, len(ours), wanted, dld.similarity(places, range(wanted)), 1])
 
-    if not said or not wanted:
+    scores = from_counts(list(map(sum, zip(*counts, strict=True))))
+    if None in scores.values():
         log.warning("some fact scores are undefined: the outputs or the references state no facts")
+    return scores
+
+
+def from_counts(summed: Sequence[float]) -> dict[str, float | None]:
+    """The scores, from each text's counts summed over the texts."""
+    true, matched, said, wanted, ordering, texts = summed
     values = (
-        true / len(games),
+        true / texts,
         percent(true, said),
         percent(matched, said),
         percent(matched, wanted),
         percent(2 * matched, said + wanted),  # the harmonic mean of the two above
-        percent(ordering, len(games)),
+        percent(ordering, texts),
     )
     return dict(zip(FACT_SCORES, values, strict=True))
 

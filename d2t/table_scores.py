@@ -1,9 +1,10 @@
-"""The scores of Li et al.'s Tables 1 and 2, and what `score` and `generate` do for games."""
+"""The scores of Li et al.'s Tables 1 and 2, and what `eval.py` does for games."""
 
 import logging
 from argparse import Namespace
 from collections import defaultdict
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,47 +21,77 @@ from d2t.presets import TABLE_DECODING
 from d2t.prose import detokenize, sentences, tokenize
 from d2t.runs import Run
 from d2t.table_data import summarised, with_derived
-from d2t.table_facts import FACT_SCORES, Fact, fact_scores, load_extractor, percent
+from d2t.table_facts import FACT_SCORES, Extractor, Fact, fact_scores, from_counts, load_extractor
 from d2t.table_games import MAX_TOKENS, Game, read_games
 from d2t.table_model import TASK, TableModel, load_model
 from d2t.table_splits import Splits, open_splits
 from d2t.table_writing import write, write_supported
-from d2t.text_scores import Scores, merge, text_scores
+from d2t.text_scores import Scores, Tally, merge, percentage, text_scores, text_tallies, totals
 
 # ---- Table 1: the summaries.
 
 log = logging.getLogger(__name__)
 
 
-def summary_scores(
-    summaries: list[str], games: list[Game], teacher: Splits, device: torch.device
-) -> Scores:
-    """Table 1: the text metrics, and RG, CS and CO by the extractor trained on `teacher`."""
+def references_for(summaries: list[str], games: list[Game]) -> list[str]:
+    """Each game's own summary, once both sides are known to be fit for scoring."""
     for number, summary in enumerate(summaries, 1):
         if len(summary.split()) > MAX_TOKENS:
             raise UserError(
                 f"summary {number} is over the limit of {MAX_TOKENS} tokens; give one a line"
             )
-    references = [game.summary for game in summarised(games)]
-    scores = text_scores(summaries, [" ".join(tokens) for tokens in references], interval=True)
-    scores = merge(scores, blunders(summaries, games))
-    if "train" not in teacher:
-        log.warning(
-            "RG, CS and CO are undefined: %s has no train split to teach the fact extractor; "
-            "borrow one with --extractor-data rotowire",
-            teacher.source,
-        )
-        return merge(scores, dict.fromkeys(FACT_SCORES))
-    extractor = load_extractor(teacher, device)
+    return [" ".join(game.summary) for game in summarised(games)]
+
+
+def extractor_of(teacher: Splits, device: torch.device) -> Extractor | None:
+    if "train" in teacher:
+        return load_extractor(teacher, device)
+    log.warning(
+        "RG, CS and CO are undefined: %s has no train split to teach the fact extractor; "
+        "borrow one with --extractor-data rotowire",
+        teacher.source,
+    )
+    return None
+
+
+def read_facts(
+    extractor: Extractor, summaries: list[str], games: list[Game]
+) -> tuple[list[list[Fact]], list[list[Fact]]]:
+    """The facts of each summary, and those of each reference."""
     stated = extractor.extract(games, [tokenize(summary) for summary in summaries])
 
     def read_references() -> list[list[tuple[object, ...]]]:
+        references = [game.summary for game in games]
         return [list(map(tuple, facts)) for facts in extractor.extract(games, references)]
 
     code = ["table_facts"]
     gold = cached(f"facts-{fingerprint([extractor.signature, *games], code)}", read_references)
-    facts = fact_scores(stated, [list(map(Fact._make, facts)) for facts in gold], games)
+    return stated, [list(map(Fact._make, facts)) for facts in gold]
+
+
+def summary_scores(
+    summaries: list[str], games: list[Game], teacher: Splits, device: torch.device
+) -> Scores:
+    """Table 1: the text metrics, and RG, CS and CO by the extractor trained on `teacher`."""
+    scores = text_scores(summaries, references_for(summaries, games), interval=True)
+    scores = merge(scores, blunders(summaries, games))
+    if (extractor := extractor_of(teacher, device)) is None:
+        return merge(scores, dict.fromkeys(FACT_SCORES))
+    facts = fact_scores(*read_facts(extractor, summaries, games), games)
     return merge(scores, facts, {"signature": extractor.signature})
+
+
+def summary_tallies(
+    summaries: list[str], games: list[Game], extractor: Extractor | None
+) -> list[Tally]:
+    """The same scores, text by text."""
+    tallies = text_tallies(summaries, references_for(summaries, games))
+    tallies += blunder_tallies(summaries, games)
+    if extractor is None:
+        return [*tallies, Tally(np.zeros((len(games), 0)), lambda _: dict.fromkeys(FACT_SCORES))]
+    counts: list[list[float]] = []
+    fact_scores(*read_facts(extractor, summaries, games), games, counts)
+    return [*tallies, Tally(np.array(counts), from_counts)]
 
 
 def blunders(summaries: list[str], games: list[Game]) -> Scores:
@@ -71,27 +102,33 @@ def blunders(summaries: list[str], games: list[Game]) -> Scores:
     claims in words about a player ("led the team", "off the bench") that the table contradicts.
     They come from the fact checker, and need no training.
     """
+    scores = totals(blunder_tallies(summaries, games))
+    if scores["false_wording"] is None:
+        log.warning("false_wording is undefined: no summary makes a claim in words about a player")
+    return scores
+
+
+def blunder_tallies(summaries: list[str], games: list[Game]) -> list[Tally]:
     kinds = {
         "wrong_winner": "TEAM-RESULT",
         "wrong_score": "TEAM-PTS",
         "wrong_weekday": "TEAM-WEEKDAY",
     }
-    counts = dict.fromkeys([*kinds, "repeats"], 0)
-    wording: list[bool | None] = []
+    faults: dict[str, list[bool]] = {name: [] for name in (*kinds, "repeats")}
+    false, checkable = [], []
     for summary, game in zip(summaries, games, strict=True):
         claims = check_summary(game, summary)
-        wording += [claim.correct for claim in claims if is_wording(claim)]
+        wording = [claim.correct for claim in claims if is_wording(claim)]
+        false.append(wording.count(False))
+        checkable.append(len(wording) - wording.count(None))
         wrong = {claim.type for claim in claims if claim.correct is False}
         for name, kind in kinds.items():
-            counts[name] += kind in wrong
+            faults[name].append(kind in wrong)
         tokens = tokenize(summary)
         lines = [tuple(tokens[i] for i in span) for span in sentences(tokens)]
-        counts["repeats"] += len(set(lines)) < len(lines)
-    scores: Scores = {name: 100 * count / len(games) for name, count in counts.items()}
-    scores["false_wording"] = percent(wording.count(False), len(wording) - wording.count(None))
-    if scores["false_wording"] is None:
-        log.warning("false_wording is undefined: no summary makes a claim in words about a player")
-    return scores
+        faults["repeats"].append(len(set(lines)) < len(lines))
+    tallies = [percentage(name, found) for name, found in faults.items()]
+    return [*tallies, percentage("false_wording", false, checkable)]
 
 
 # ---- Table 2 of Li et al.: how well the two pointer networks sort.
@@ -180,22 +217,41 @@ def summaries(model: TableModel | None, games: list[Game], raw: bool, args: Name
     return list(map(detokenize, write_supported(model, games, precision, getattr(args, "beam", 1))))
 
 
+def data_for(args: Namespace) -> Splits:
+    """The games that a run or a file is judged on."""
+    if args.run:
+        return Run(args.run).open_data(TASK, args, open_splits)
+    return open_splits(args.data, args.encoding, with_flags(TrainConfig(), args).split_seed)
+
+
+def teacher_for(args: Namespace, splits: Splits) -> Splits:
+    return open_splits(args.extractor_data, args.encoding) if args.extractor_data else splits
+
+
+def texts_of(args: Namespace, model: TableModel | None, games: list[Game]) -> list[str]:
+    if args.run:
+        return summaries(model, games, not args.supported, args)
+    return read_texts(args.hyp, len(games), f"games in the {args.split} split", args.encoding)
+
+
 def score(args: Namespace) -> tuple[list[str], Scores]:
     """The texts of a run or of a file, and their scores."""
-    if args.run:
-        model = load(args)
-        splits = Run(args.run).open_data(TASK, args, open_splits)
-        games = splits[args.split]
-        ranking = ranking_scores(model, games)
-        if model and model.config.model == "separate" and not args.output:
-            return [], merge(ranking)
-        texts = summaries(model, games, not args.supported, args)
-    else:
-        splits = open_splits(args.data, args.encoding, with_flags(TrainConfig(), args).split_seed)
-        games, ranking = splits[args.split], {}
-        texts = read_texts(args.hyp, len(games), f"games in the {args.split} split", args.encoding)
-    teacher = open_splits(args.extractor_data, args.encoding) if args.extractor_data else splits
+    model, splits = load(args) if args.run else None, data_for(args)
+    games = splits[args.split]
+    ranking = ranking_scores(model, games)
+    if model and model.config.model == "separate" and not args.output:
+        return [], merge(ranking)
+    texts, teacher = texts_of(args, model, games), teacher_for(args, splits)
     return texts, merge(summary_scores(texts, games, teacher, choose_device(args.device)), ranking)
+
+
+def tallies(systems: list[Namespace], splits: Splits) -> list[list[Tally]]:
+    """The tallies of each run or file that `compare` is given, all by one extractor."""
+    first, games = systems[0], splits[systems[0].split]
+    models = [load(args) if args.run else None for args in systems]
+    texts = [texts_of(args, model, games) for args, model in zip(systems, models, strict=True)]
+    extractor = extractor_of(teacher_for(first, splits), choose_device(first.device))
+    return [summary_tallies(own, games, extractor) for own in texts]
 
 
 def generate(args: Namespace) -> list[str]:

@@ -10,7 +10,7 @@ from conftest import ROOT
 SOURCES = {path.stem: path.read_text("utf-8") for path in sorted((ROOT / "d2t").glob("*.py"))}
 ROOMS = {
     "parts": "attention batching bert crf gat kernels pointer search transformer vae vocab",
-    "metrics": "bleu cider dld rouge text_scores",
+    "metrics": "bleu bootstrap cider dld rouge text_scores",
     "plumbing": "__init__ cli config datasets devices files runs training",
 }
 BELOW = "parts metrics plumbing presets li devti"
@@ -23,6 +23,7 @@ MAY_IMPORT = {
     "devti": "parts",
     "plumbing": "parts",
     "presets": "plumbing li_config devti_config",
+    "comparison": "metrics plumbing",
     "check": "plumbing table_games",
     "table": f"{BELOW} check",
     "report": BELOW,
