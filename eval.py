@@ -4,7 +4,7 @@ score      score a run, or any system's output
 compare    tell whether two systems differ by more than noise
 generate   write a summary for each game, or a draft report for each piece of news
 check      check any summaries, claim by claim, against their box scores
-explain    write an HTML page that shows a model at work on one example
+explain    show a model at work on one example, in an HTML file or a live page
 """
 
 # Each command imports what it needs when it runs: torch takes seconds, and neither the text
@@ -17,15 +17,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
-from d2t import check_judges, cli, comparison, explain_page, presets
+from d2t import check_judges, cli, comparison, presets
 from d2t.config import FILE_SETTINGS, add_flags, flag
 from d2t.files import (
     UserError,
     check_output,
     json_object,
-    json_values,
     read_lines,
-    read_text,
     read_texts,
     write_atomic,
 )
@@ -155,16 +153,18 @@ def check(args: Namespace) -> None:
 
 
 def explain(args: Namespace) -> None:
+    from d2t.explain_report import ReportPage
+    from d2t.explain_server import serve
+    from d2t.explain_table import GamePage
+
+    if args.port is not None and not args.serve:
+        raise UserError("--port goes with --serve; leave it out")
     check_output(args.output, *inputs_of(args))
-    if commands_for(args).TASK == "table":
-        from d2t.explain_table import page_for
+    page = GamePage(args) if commands_for(args).TASK == "table" else ReportPage(args)
+    if args.serve:
+        serve(page, args.port or 0)
     else:
-        from d2t.explain_report import page_for
-    title, sections = page_for(args)
-    log = args.run / "log.jsonl"
-    if log.exists() and (history := list(json_values(read_text(log), log))):
-        sections.append(explain_page.training_curves(history))
-    write_atomic(args.output, explain_page.render(title, sections))
+        write_atomic(args.output, page())
 
 
 @cli.command
@@ -248,9 +248,12 @@ def main() -> None:
     sub = command(check, "Show each claim of each summary beside the box score's value.")
     check_judges.add_arguments(sub)
 
-    sub = command(explain, "Show a model at work on one example, in a self-contained HTML page.")
+    sub = command(explain, "Show a model at work on one example, in an HTML file or a live page.")
     sub.add_argument("--run", type=Path, required=True, help="a run folder")
-    sub.add_argument("--output", type=Path, metavar="PAGE.html", required=True, help="the page")
+    where = sub.add_mutually_exclusive_group(required=True)
+    where.add_argument("--output", type=Path, metavar="PAGE.html", help="one file, with no server")
+    where.add_argument("--serve", action="store_true", help="a live page, on this machine only")
+    sub.add_argument("--port", type=int, metavar="N", help="with --serve (default: any free one)")
     sub.add_argument("--index", type=int, default=0, metavar="N", help="which example, from 0")
     sub.add_argument("--data", help="a data set's name or path (default: the run's)")
     sub.add_argument("--split", choices=["valid", "test"], default="valid", help="default: valid")

@@ -1,24 +1,42 @@
-"""Building the self-contained HTML page of `eval.py explain`.
+"""What the two pages of `eval.py explain` share: elements, form fields, curves and the frame.
 
 Elements are made with ElementTree, which escapes every text and attribute, so nothing from a
-user's file can become markup. The style sheet and the one script are at the end.
+user's file or keyboard can become markup.
+
+A page is a function from a form to HTML. Without a form it is the file that `--output` writes.
+With one it also has controls, whose form holds all of its state, so the server keeps none.
 """
 
 import base64
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import SequenceMatcher
+from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
+from d2t.explain_assets import SCRIPT, STYLE
+from d2t.files import UserError, json_values, read_text
+
 Child = Element | str | Iterable["Child"] | None
+Form = Mapping[str, str]
+Curve = list[tuple[float, float]]  # (epoch, loss)
+
+SPLITS = {"train": "training", "valid": "validation"}
+HINT = (
+    "Point at a word, or click to pin it; Esc frees it. "
+    "Keys: Tab to a panel, ← → by word, ↑ ↓ by number."
+)
 
 
 def tag(name: str, /, *children: Child, **attributes: object) -> Element:
-    """An element. In an attribute's name, _ stands for -, and a final one is dropped: class_."""
-    named = {
-        k.rstrip("_").replace("_", "-"): str(v) for k, v in attributes.items() if v is not None
-    }
-    element = Element(name, named)
+    """An element. In an attribute's name, _ stands for -, and a final one is dropped: class_.
+
+    An attribute that is None or False is left out.
+    """
+    given = {k: v for k, v in attributes.items() if v is not None and v is not False}
+    element = Element(name, {k.rstrip("_").replace("_", "-"): str(v) for k, v in given.items()})
 
     def add(child: Child) -> None:
         if isinstance(child, Element):
@@ -42,163 +60,157 @@ def pointable(element: Element, note: str, lights: Mapping[str, float] | None = 
     return element
 
 
-def section(title: str, about: str, *content: Child) -> Element:
-    return tag("section", tag("h2", title), tag("p", about, class_="about"), content)
+def about(*text: Child) -> Element:
+    return tag("p", text, class_="about")
 
 
-def table(header: Iterable[Child], rows: Iterable[Iterable[Child]]) -> Element:
+def section(title: str, explanation: Child, *content: Child) -> Element:
+    return tag("section", tag("h2", title), about(explanation), content)
+
+
+def table(header: Iterable[Child], rows: Iterable[Iterable[Child]], class_: str) -> Element:
     """A plain table, whose first column names its rows."""
     head = tag("tr", (tag("th", cell, scope="col") for cell in header))
     body = (tag("tr", (tag("td" if i else "th", c) for i, c in enumerate(row))) for row in rows)
-    return tag("table", tag("thead", head), tag("tbody", body))
+    return tag("table", tag("thead", head), tag("tbody", body), class_=class_)
 
 
-def chart(title: str, lines: Mapping[str, list[tuple[float, float]]]) -> Element:
-    """A line chart. Each line's name is also its CSS class."""
-    xs, ys = zip(*(point for points in lines.values() for point in points), strict=True)
+def changes(old: Sequence[str], new: Sequence[str]) -> tuple[set[int], set[int]]:
+    """The positions of the words that only the old text has, and of those that only the new has."""
+    removed, added = set(range(len(old))), set(range(len(new)))
+    # The default would never match a common word, and so would mark every "the" as changed.
+    for i, j, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
+        removed -= set(range(i, i + size))
+        added -= set(range(j, j + size))
+    return removed, added
 
-    def place(x: float, y: float) -> tuple[float, float]:
-        across = (x - min(xs)) / ((max(xs) - min(xs)) or 1)
-        up = (y - min(ys)) / ((max(ys) - min(ys)) or 1)
-        return round(64 + 220 * across, 1), round(130 - 116 * up, 1)
 
-    parts = [tag("path", d="M58 8V136H292", class_="axis")]
-    for y in {min(ys), max(ys)}:
-        parts.append(tag("text", f"{y:.4g}", x=54, y=place(0, y)[1] + 5, text_anchor="end"))
-    for x in {min(xs), max(xs)}:
-        parts.append(tag("text", f"{x:g}", x=place(x, 0)[0], y=154, text_anchor="middle"))
-    for name, points in lines.items():
-        placed = [place(*point) for point in points]
+# ---- The controls of a served page. Each has an id, by which it keeps the focus over an update.
+
+
+def hidden(fields: Mapping[str, object]) -> list[Element]:
+    return [tag("input", type="hidden", name=name, value=value) for name, value in fields.items()]
+
+
+def button(label: Child, id: str, **attributes: object) -> Element:
+    return tag("button", label, id=id, **attributes)
+
+
+def menu(label: str, name: str, options: Mapping[str, str], chosen: str) -> Element:
+    """A list that sends its form as soon as a choice is made."""
+    items = (tag("option", text, value=v, selected=v == chosen) for v, text in options.items())
+    return tag("label", label, tag("select", items, name=name, id=name))
+
+
+def picker(label: str, titles: Sequence[str], index: int) -> Element:
+    """The choice of example. It is a form of its own, so choosing one drops all changes."""
+    options = {str(i): f"{i}. {title[:60]}" for i, title in enumerate(titles)}
+    return tag("form", menu(label, "index", options, str(index)), id="picker")
+
+
+def whole_number(form: Form, name: str, default: int, limit: int) -> int:
+    """A field that must be from 0 to limit - 1."""
+    text = form.get(name, str(default))
+    if not (text.isdecimal() and len(text) < 10 and int(text) < limit):
+        raise UserError(f"{name} is {text[:20]!r}; choose from 0 to {limit - 1}")
+    return int(text)
+
+
+def within_limit(text: str, what: str, limit: int) -> str:
+    if len(text) > limit:
+        raise UserError(f"the {what} has {len(text):,} characters; shorten it to {limit:,}")
+    return text
+
+
+# ---- The training curves
+
+
+def y_range(curves: Iterable[Curve]) -> tuple[float, float]:
+    """The losses that a chart spans. It leaves out a first epoch that would flatten the rest."""
+    every = [loss for curve in curves for _, loss in curve]
+    later = [loss for curve in curves if len(curve) > 2 for _, loss in curve[1:]] or every
+    flattened = max(later) - min(later) < (max(every) - min(later)) / 2
+    return min(every), max(later if flattened else every)
+
+
+def chart(title: str, meaning: str, curves: Mapping[str, Curve]) -> Element:
+    """One term of the loss by epoch. Each curve's name is also its CSS class."""
+    epochs = sorted({epoch for curve in curves.values() for epoch, _ in curve})
+    low, high = y_range(curves.values())
+
+    def place(epoch: float, loss: float) -> tuple[float, float]:
+        across = (epoch - epochs[0]) / (epochs[-1] - epochs[0]) if len(epochs) > 1 else 0.5
+        up = (loss - low) / (high - low) if high > low else 0.5
+        return round(98 + 210 * across, 1), round(150 - 104 * up, 1)
+
+    parts = [
+        tag("path", d="M88 26V160H320", class_="axis"),
+        tag("text", "epoch", x=204, y=198, text_anchor="middle"),
+        tag("text", "nats", transform="translate(14 93) rotate(-90)", text_anchor="middle"),
+    ]
+    for loss in {low, (low + high) / 2, high}:
+        parts.append(tag("text", f"{loss:.4g}", x=84, y=place(0, loss)[1] + 5, text_anchor="end"))
+    for epoch in {epochs[0], epochs[len(epochs) // 2], epochs[-1]}:
+        parts.append(tag("text", f"{epoch:g}", x=place(epoch, 0)[0], y=178, text_anchor="middle"))
+
+    above = []
+    for n, (name, curve) in enumerate(curves.items()):
+        x = 88 + 116 * n  # of its entry in the legend
+        parts.append(tag("polyline", points=f"{x},10 {x + 30},10", class_=name))
+        parts.append(tag("circle", cx=x + 15, cy=10, r=4, class_=name))
+        parts.append(tag("text", SPLITS[name], x=x + 34, y=15))
+        placed = [place(epoch, loss) for epoch, loss in curve if loss <= high]
         parts.append(tag("polyline", points=" ".join(f"{x},{y}" for x, y in placed), class_=name))
-        for (x, y), (epoch, value) in zip(placed, points, strict=True):
-            dot = tag("circle", cx=x, cy=y, r=4, class_=name)
-            parts.append(pointable(dot, f"{title}, {name}, epoch {epoch:g}: {value:.4g}"))
-    svg = tag("svg", parts, viewBox="-30 0 330 160", role="group", aria_label=title)
-    return tag("figure", tag("figcaption", title), svg)
+        for epoch, loss in curve:
+            across, down = place(epoch, loss)
+            dot = tag("circle", cx=across, cy=down, r=4, class_=name)
+            if loss > high:
+                dot = tag("path", d=f"M{across + 14 * n} 26l5 9h-10z", class_=name)
+                above.append(f"{SPLITS[name]} {loss:.4g}")
+            parts.append(pointable(dot, f"{title}, {SPLITS[name]}, epoch {epoch:g}: {loss:.4g}"))
+    svg = tag("svg", parts, viewBox="0 0 330 204", role="group", aria_label=title)
+    remark = about(f"▲ The first epoch is off the scale: {', '.join(above)}.") if above else None
+    return tag("figure", tag("figcaption", tag("b", title, ". "), meaning), tag("div", svg, remark))
 
 
-def training_curves(history: list[dict[str, float]]) -> Element:
-    """A chart for each term of the loss, from the entries of log.jsonl."""
+def training_curves(run: Path, terms: Mapping[str, tuple[str, str]]) -> Element | None:
+    """A chart for each term in the run's log. `terms` has the title and the meaning of each."""
+    log = run / "log.jsonl"
+    history = list(json_values(read_text(log), log)) if log.exists() else []
     charts = []
-    for term in (key.removeprefix("valid_") for key in history[0] if key.startswith("valid_")):
-        splits = (split for split in ("train", "valid") if f"{split}_{term}" in history[0])
-        lines = {s: [(entry["epoch"], entry[f"{s}_{term}"]) for entry in history] for s in splits}
-        charts.append(chart(term, lines))
-    about = "Each term of the loss by epoch: dashed on training data, solid on validation data."
-    return section("Training", about, tag("div", charts, class_="charts keys"))
+    for term, (title, meaning) in terms.items():
+        curves = dict[str, Curve]()
+        for entry in history:
+            for split in SPLITS:
+                if math.isfinite(loss := entry.get(f"{split}_{term}", math.nan)):
+                    curves.setdefault(split, []).append((entry["epoch"], loss))
+        if curves:
+            charts.append(chart(title, meaning, curves))
+    explanation = "Each term of the loss, in nats for one example. Lower is better."
+    content = tag("div", charts, class_="charts keys")
+    return section("Training", explanation, content) if charts else None
 
 
-def render(title: str, sections: Iterable[Element]) -> str:
-    """The whole page. Its policy lets a browser run our script, and fetch or run nothing else."""
+# ---- The frame
+
+
+def render(title: str, header: Child, sections: Child, status: str = "") -> str:
+    """The whole page. Its policy lets a browser run our script, and ask only our server."""
     digest = base64.b64encode(hashlib.sha256(SCRIPT.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    policy = (
+        f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'; "
+        "connect-src 'self'; form-action 'none'; img-src data:"
+    )
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("link", rel="icon", href="data:,"),
         tag("title", title),
         tag("style", STYLE),
     )
-    hint = "Point at a word, a node or a dot. Or Tab to a panel, and use the arrow keys."
-    note = tag("footer", hint, id="note", role="status")
-    body = tag("body", tag("h1", title), tag("main", sections), note, tag("script", SCRIPT))
-    return "<!doctype html>\n" + tostring(
-        tag("html", head, body, lang="en"), "unicode", method="html"
-    )
-
-
-STYLE = r"""
-/* For a projector: large type, dark on white, and no meaning carried by colour alone. */
-:root { --blue: #0b57a4; --orange: #b34700; --green: #146c2e; --red: #b3001b; }
-html { scroll-padding-bottom: 5rem; }
-body { font: 19px/1.55 system-ui, sans-serif; color: #111; background: #fff; margin: 1rem 1.5rem 6rem; }
-h1 { font-size: 1.6rem; margin: 0; }
-h2 { font-size: 1.3rem; margin: 1.2rem 0 0; border-bottom: 2px solid #111; }
-h3 { font-size: 1.1rem; margin: 0.5rem 0 0.2rem; }
-h1, .text { overflow-wrap: anywhere; }
-.about { color: #333; margin: 0.3rem 0 0.6rem; font-size: 1rem; }
-footer { position: fixed; inset: auto 0 0; padding: 0.5rem 1.5rem; background: #111; color: #fff; }
-.beside { display: flex; flex-wrap: wrap; gap: 0.5rem 2rem; align-items: flex-start; }
-.beside > * { flex: 1 1 22rem; min-width: 0; overflow-x: auto; }
-.beside > .wide { flex: 3 1 46rem; background: #fff; }
-@media (min-width: 70rem) { .wide { position: sticky; top: 0; max-height: calc(100vh - 4rem); overflow: auto; } }
-.pairs > * { flex-basis: 40%; }
-.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(17rem, 1fr)); }
-figure, .text { margin: 0; }
-figcaption, summary { font-weight: 600; }
-[data-note] { cursor: pointer; }
-.current, :focus { outline: 3px solid #111; }
-
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin-bottom: 0.5rem; font-size: 1rem; }
-th, td { padding: 0 0.5rem; text-align: left; border-bottom: 1px solid #ccc; }
-ol, li { display: inline; padding: 0; }
-li + li::before { content: " · "; }
-.box { font-size: clamp(0.8rem, 1.05vw, 1.3rem); line-height: 1.25; width: 100%; }
-.box th, .box td { white-space: nowrap; padding: 0 0.2rem; }
-.box td { text-align: center; }
-.box thead th { font-size: 0.72em; white-space: normal; text-align: center; vertical-align: bottom; }
-.box th[id] { background: linear-gradient(90deg, #9cc8f5 calc(100% * var(--light, 0)), #fff 0); }
-.box [id^="cell"] { --light: 0; background: rgb(255 170 0 / sqrt(var(--light, 0))); }
-.box .chosen { font-weight: 800; }
-.box .side > * { border-top: 2px solid #111; }
-
-.copied { color: var(--blue); font-weight: 700; }
-.entity { border-bottom: 3px solid var(--orange); }
-.true::after { content: "✓"; color: var(--green); font-weight: 700; }
-.false::after { content: "✗"; }
-.false { color: #fff; background: var(--red); padding: 0 0.15rem; }
-.unknown::after { content: "?"; font-size: 0.8em; vertical-align: super; }
-.positive::before { content: "▲"; color: var(--green); }
-.negative::before { content: "▼"; color: var(--red); }
-
-svg { width: 100%; font-size: 15px; }
-.axis { fill: none; stroke: #555; }
-.train, .prior { stroke: var(--orange); fill: var(--orange); stroke-width: 2.5; }
-.valid, .posterior { stroke: var(--blue); fill: var(--blue); stroke-width: 2.5; }
-polyline.train { stroke-dasharray: 7 5; }
-polyline.train, polyline.valid, circle.train, circle.prior { fill: #fff; }
-polyline.train, polyline.valid { fill: none; }
-.edge { fill: none; stroke: var(--blue); stroke-width: calc(0.8px + 22px * var(--light, 0)); opacity: calc(0.25 + 20 * var(--light, 0)); }
-.node { fill: #fff; stroke: #111; stroke-width: 2; }
-.gate { fill: var(--orange); pointer-events: none; }
-"""  # noqa: E501
-
-SCRIPT = r"""
-// Pointing at an element with data-note shows the note, and sets --light on the elements that
-// its data-lights names. Each .keys panel is one Tab stop; the arrow keys move within it.
-"use strict";
-let current = null;
-
-function light(source, on) {
-  source.classList.toggle("current", on);
-  for (const [id, weight] of Object.entries(JSON.parse(source.dataset.lights))) {
-    const target = document.getElementById(id);
-    if (target) target.style.setProperty("--light", on ? weight : 0);
-  }
-}
-
-function show(event) {
-  const source = event.target.closest("[data-note]");
-  if (!source) return;
-  if (current) light(current, false);
-  light((current = source), true);
-  document.getElementById("note").textContent = source.dataset.note;
-}
-document.addEventListener("mouseover", show);
-document.addEventListener("focusin", show);
-
-for (const panel of document.querySelectorAll(".keys")) {
-  const items = [...panel.querySelectorAll("[data-note]")];
-  if (items.length) items[0].tabIndex = 0;
-  panel.addEventListener("keydown", (event) => {
-    const at = items.indexOf(event.target);
-    const moves = { ArrowRight: at + 1, ArrowLeft: at - 1, Home: 0, End: items.length - 1 };
-    const next = items[moves[event.key]];
-    if (at < 0 || !next) return;
-    event.preventDefault();
-    items.forEach((item) => (item.tabIndex = item === next ? 0 : -1));
-    next.focus();
-  });
-}
-"""
+    main = tag("main", tag("header", tag("h1", title), header), sections)
+    note = tag("footer", status or HINT, id="note", role="status", data_hint=HINT)
+    page = tag("html", head, tag("body", main, note, tag("script", SCRIPT)), lang="en")
+    return "<!doctype html>\n" + tostring(page, "unicode", method="html")
