@@ -46,6 +46,7 @@ label > *, header > form { min-width: 0; }
 .beside { display: grid; gap: 0.5rem 1.5rem; }
 .beside { grid-template-columns: repeat(auto-fit, minmax(min(100%, 22rem), 1fr)); }
 .texts { display: grid; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); gap: 0 1rem; }
+.texts { align-content: start; }
 /* Each text starts on the same line as its neighbour, however long the remarks above it are. */
 .texts > *, .charts > * { display: grid; grid-row: span 2; grid-template-rows: subgrid; }
 .text { margin: 0; padding: 3px; font-size: 1.15rem; line-height: 1.5; }
@@ -59,7 +60,8 @@ del { background: #ffdcdc; text-decoration: line-through 1px #b3001b80; }
 .true::after { content: "✓"; color: var(--green); font-weight: 700; }
 .false::after { content: "✗"; }
 .false { color: #fff; background: var(--red); padding: 0 0.15rem; }
-.unknown::after { content: "?"; font-size: 0.8em; vertical-align: super; }
+.unknown::after { content: "?"; font-size: 0.8em; vertical-align: super; line-height: 0; }
+ins.false { box-shadow: 0 0 0 4px #b5ecc0; }
 .unread { font-style: italic; }
 .positive::before { content: "▲"; color: var(--green); }
 .negative::before { content: "▼"; color: var(--red); }

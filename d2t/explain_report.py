@@ -68,7 +68,7 @@ TERMS = {
     "teacher": ("Teacher", "The loss of CVAE-KD's masked language model."),
     "distillation": ("Distillation", "The KL divergence between that teacher and the decoder."),
 }
-SAMPLES, TOPICS_SHOWN, FEATURES_SHOWN = 4, 12, 12
+SAMPLES, TOPICS_SHOWN, FEATURES_SHOWN, SWITCHES = 4, 12, 12, 20
 MAX_NEWS = 5000  # typed characters; attention is quadratic in their number
 MAX_DRAWS = 10_000
 SPREADS = (0.0, 1.0, 2.0, 3.0)
@@ -222,6 +222,7 @@ class ReportPage:
             old, cause = self.written(index, before)[0], difference(before, now)
             if before.z != now.z and old.text == draft.text:
                 cause += " This z wrote the same draft; draw again, or raise the spread."
+            cause += disobeyed(now, draft.text)
             panels[:0] = [
                 self.panel("Before", "", old, before.news, draft, "before"),
                 self.panel("After", cause, draft, now.news, old, "after"),
@@ -232,13 +233,13 @@ class ReportPage:
             )
         explanation = (
             "Change one thing, and see the draft before and after. Red words went, and green ones "
-            "came. The control shows how much moves by chance, when only the sampling differs."
+            "came. The control shows how much moves by chance, when only the sampling differs. "
         )
         texts = tag("div", panels, class_="texts")
         stage = tag("div", self.controls(index, now, draft), texts, class_="stage report")
         if before is not None:  # The script scrolls to a result.
             stage.set("class", "stage report result")
-        return section("What if?", explanation, stage), status
+        return section("What if?", explanation + MARKS, stage), status
 
     def controls(self, index: int, now: Setting, draft: Version) -> Element:
         state = {
@@ -255,6 +256,7 @@ class ReportPage:
             buttons += [
                 button("Draw another z", "draw", name="action", value="z"),
                 menu("Spread of z", "spread", {s: s for s in self.spreads}, f"{now.spread:g}"),
+                about("The spread scales z's noise: 0 is the mean, 1 the prior."),
             ]
         return tag(
             "form",
@@ -263,12 +265,8 @@ class ReportPage:
             news,
             (tag("p", line, class_="warning") for line in warnings_about(self.writer, now.news)),
             tag("div", buttons, class_="controls"),
-            about("The spread scales z's noise: 0 is the mean, 1 the prior.")
-            if self.has_z
-            else None,
             tag("h3", "Topics"),
             self.topic_switches(now, draft),
-            about(MARKS),
         )
 
     def topic_switches(self, now: Setting, draft: Version) -> Child:
@@ -279,14 +277,12 @@ class ReportPage:
             return about(f"There are none to turn on or off: {error}.")
         forced, switches = now.on | now.off, []
         for n, name in enumerate(names):
-            if n < TOPICS_SHOWN or name in draft.planned or name in forced:
+            if n < SWITCHES or name in draft.planned or name in forced:
                 is_on = name in draft.planned
                 switch = button(name, f"topic-{n}", name="drop" if is_on else "add", value=name)
                 switch.set("aria-pressed", "true" if is_on else "false")
                 switch.set("class", "forced" * (name in forced))
                 switches.append(switch)
-        ignored = [f"{name} is on, but not written" for name in now.on if name not in draft.text]
-        ignored += [f"{name} is off, but still written" for name in now.off if name in draft.text]
         hint = "Another topic, then Enter"
         more = [
             tag("input", name="other", id="other", list="names", placeholder=hint, aria_label=hint),
@@ -298,7 +294,6 @@ class ReportPage:
         return [
             about("z chose those with a tick. Click to switch; yours get a ring."),
             tag("div", switches, class_="controls"),
-            (tag("p", f"{line}.", class_="warning") for line in sorted(ignored)),
             tag("div", more, class_="controls"),
         ]
 
@@ -308,19 +303,17 @@ class ReportPage:
     ) -> Element:  # fmt: skip
         """A draft, marked where it differs from `other`. The older of the two has role "before"."""
         head: list[Child] = [tag("h3", title), about(remark) if remark else None]
-        if version.planned and (other is None or role == "before"):
-            head.append(about(tag("b", "Asked for: "), ", ".join(version.planned)))
-        if other is not None and role != "before":
+        changed, mark = set[int](), "ins"
+        if other is not None and role == "before":
+            changed, mark = changed_characters(version.text, other.text)[0], "del"
+        elif other is not None:
+            changed = changed_characters(other.text, version.text)[1]
             if self.config.topic_plan:
                 head.append(moved("Topics asked for", other.planned, version.planned))
             head.append(moved("Entities in the text", other.named, version.named))
             head.append(about(tag("b", "New words: "), f"{share_new(other, version):.0%}"))
-        changed = set[int]()
-        if other is not None and role == "before":
-            changed = changed_characters(version.text, other.text)[0]
-        elif other is not None:
-            changed = changed_characters(other.text, version.text)[1]
-        mark = "del" if role == "before" else "ins"
+        if version.planned and (other is None or role == "before"):
+            head.append(about(tag("b", "Asked for: "), ", ".join(version.planned)))
         text = marked(version.text, news, self.labeller, changed, mark)
         return tag("div", tag("div", head), text, class_=role)
 
@@ -353,7 +346,7 @@ class ReportPage:
             panels.append(self.panel(title, remark, versions[alike[0]], start.news, other, "after"))
         explanation = (
             f"{SAMPLES} draws of z_x, with its noise scaled by {start.spread:g}. The same random "
-            "numbers pick their words, so z alone makes the difference from z 1, which is green."
+            "numbers pick their words, so z alone makes the difference. Green words are not in z 1."
         )
         if len(panels) == 1:
             explanation += (
@@ -385,10 +378,10 @@ class ReportPage:
         model = cast(DeVTI, self.model)
         columns = [DeVTI.topic_probabilities(model, q.mean)[0].tolist() for q in gaussians.values()]
         order = sorted(range(len(names)), key=lambda t: -columns[0][t])
-        rows = [
+        rows: list[list[Child]] = [
             [
                 topic_in_words(names[t], kind),
-                *([tag("meter", value=round(p[t], 3)), f" {p[t]:.2f}"] for p in columns),
+                *((tag("meter", value=round(p[t], 3)), f" {p[t]:.2f}") for p in columns),
                 "yes" if names[t] in true else "no",
             ]
             for rank, t in enumerate(order)
@@ -418,9 +411,16 @@ def difference(before: Setting, now: Setting) -> str:
     return f"{'Only' if len(changed) == 1 else 'Together,'} {' and '.join(changed)} changed."
 
 
+def disobeyed(setting: Setting, text: str) -> str:
+    """A sentence for each switch that the decoder did not follow. A plan only makes that likely."""
+    lines = [f" “{name}” is on, but was not written." for name in setting.on if name not in text]
+    lines += [f" “{name}” is off, but was still written." for name in setting.off if name in text]
+    return "".join(sorted(lines))
+
+
 def moved(title: str, old: Collection[str], new: Collection[str]) -> Element:
-    came = [[tag("ins", f"+{name}"), " "] for name in new if name not in old]
-    went = [[tag("del", f"−{name}"), " "] for name in old if name not in new]
+    came = [(tag("ins", f"+{name}"), " ") for name in new if name not in old]
+    went = [(tag("del", f"−{name}"), " ") for name in old if name not in new]
     return about(tag("b", f"{title}: "), came + went or "the same")
 
 

@@ -17,6 +17,7 @@ from torch import Tensor
 from d2t.attention import attention_weights
 from d2t.batching import collate
 from d2t.check_judges import Claim, check_sentences, tally, verdict
+from d2t.check_mentions import number_at
 from d2t.cli import pick
 from d2t.devices import device_of
 from d2t.explain_page import (
@@ -41,6 +42,7 @@ from d2t.gat import GatedGAT
 from d2t.li_encoder import Encoded
 from d2t.li_ranking import Sets, column_ranks, importance_sets, number_sets
 from d2t.pointer import PointerNetwork
+from d2t.prose import tokenize
 from d2t.runs import Run
 from d2t.table_data import Example, TableVocab
 from d2t.table_games import (
@@ -181,7 +183,7 @@ class GamePage:
         explanation = legend(self.model, view)
         if form is None:
             return section("The summary", explanation, stage)
-        controls = [
+        controls: list[Child] = [
             "Change a number and press Enter.",
             button("Write again", "write"),
             button("Undo changes", "undo", name="undo", value="all"),
@@ -333,8 +335,6 @@ def add_verdicts(vocab: TableVocab, game: Game, words: list[Word]) -> str:
                 word.classes.append(MARKS[claim.correct])
             if not word.lights:
                 word.lights.update(claimed_cell(vocab, game, claim))
-            if not isinstance(claim.value, str):
-                word.classes.append("number")
     return tally(sentences)
 
 
@@ -358,11 +358,12 @@ def prose(
     """
     parts = list[Child]()
     for i, word in enumerate(summary.words):
-        classes = word.classes + ["number"] * word.text[0].isdigit()
-        if "number" in classes and any(word.lights.get(f"cell-{c}", 0) > 0.5 for c in cells):
+        is_number = any(number_at([token], 0) is not None for token in tokenize(word.text))
+        classes = word.classes + ["number"] * is_number
+        if is_number and any(word.lights.get(f"cell-{c}", 0) > 0.5 for c in cells):
             classes.append("edited")
         name = mark if i in changed else "span"
-        element = tag(name, word.text, class_=" ".join(dict.fromkeys(classes)))
+        element = tag(name, word.text, class_=" ".join(classes))
         parts += [pointable(element, " ".join(word.notes), word.lights), " "]
     return tag("p", parts, class_="text keys", id="old" if mark == "del" else "summary")
 
@@ -440,7 +441,10 @@ def box_score(
         lines = []
         for i in rows:
             # The model reads and copies names as cells, so the row's heading is made of those.
-            name = tag("th", ([cell(i, c), " "] for c in names), id=f"row-{i}", scope="row")
+            # They may lack the end of a long name, such as Luc Mbah a Moute's.
+            entity = game.entities[i]
+            rest = entity.name.partition(" ".join(entity.cells[c] for c in names))[2]
+            name = tag("th", ([cell(i, c), " "] for c in names), rest, id=f"row-{i}", scope="row")
             lines.append(tag("tr", name, (cell(i, column) for column in others)))
         yield tag("table", tag("thead", head), tag("tbody", lines), class_="box")
 
@@ -569,7 +573,7 @@ def sorted_sets(
 
 def order_line(title: str, labels: list[str], wrong: list[bool]) -> Element:
     pairs = enumerate(zip(labels, wrong, strict=True))
-    items = ([" · " * (i > 0), tag("span", text, class_="false" * bad)] for i, (text, bad) in pairs)
+    items = ((" · " * (i > 0), tag("span", text, class_="false" * bad)) for i, (text, bad) in pairs)
     return tag("div", tag("i", f"{title}: "), items)
 
 

@@ -20,7 +20,7 @@ from in_process import script
 
 from d2t import explain_table
 from d2t.explain_page import changes, chart, tag, tostring, y_range
-from d2t.explain_report import topic_in_words
+from d2t.explain_report import Setting, disobeyed, topic_in_words
 from d2t.explain_server import MAX_BYTES, Server
 from d2t.files import UserError
 from d2t.report_figures import blank_figures
@@ -48,6 +48,9 @@ IN_VIEW = """(() => {
 })()"""
 SMALLEST_TYPE = """Math.min(...[...document.querySelectorAll('th, td, p, .node, svg text')].map(
     e => parseFloat(getComputedStyle(e).fontSize) * (e.ownerSVGElement?.getScreenCTM().a ?? 1)))"""
+DRAFT_GAP = """document.querySelector('.after .text').getBoundingClientRect().top - Math.max(
+    ...[...document.querySelectorAll('.texts .about')].map(p => p.getBoundingClientRect().bottom)
+)"""
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 
 
@@ -164,6 +167,13 @@ def test_topics_are_in_words(label, kind, words):
     assert topic_in_words(label, kind) == words
 
 
+def test_a_switch_that_the_decoder_ignores_is_reported():
+    setting = Setting("", 1, on=frozenset(["profit", "分红"]), off=frozenset(["margin", "risk"]))
+    assert disobeyed(setting, "profit and margin") == (
+        " “margin” is off, but was still written. “分红” is on, but was not written."
+    )
+
+
 def test_a_high_first_epoch_is_off_the_scale_and_said_to_be():
     steep = [(1, 900.0), (2, 12.0), (3, 10.0)]
     assert y_range([steep]) == (10, 12)
@@ -185,6 +195,20 @@ def test_the_page_shows_the_summary_that_the_model_writes(toy_page):
         for lights in each:
             assert 0.8 < sum(w for name, w in lights.items() if name.startswith(prefix)) < 1.02
     assert not any(module._forward_hooks for module in model.modules())
+
+
+def test_a_word_is_a_number_by_its_text_and_a_name_is_shown_whole(toy_page):
+    raw, vocab = toy_games(1)[0], toy_page.model.vocab
+    raw["box_score"]["PLAYER_NAME"]["0"] += " a Moute"
+    game = explain_table.readable(toy_page.model, [parse_game(raw)])[0]
+    text = f"{game.players[1].name} led the 76ers (4-14) with five points."
+    words = explain_table.prose(explain_table.check_text(vocab, game, text))
+    assert [word.text for word in words if "number" in word.get("class")] == ["(4-14)", "five"]
+    visitors = list(explain_table.box_score(vocab, game, (), {}, ()))[1]
+    assert (
+        "".join(visitors.find(".//*[@id='row-2']").itertext()).split()
+        == game.players[0].name.split()
+    )
 
 
 def test_the_rankings_put_their_mistakes_first(toy_page):
@@ -481,4 +505,7 @@ def test_what_if_for_a_report(browser, report_page):
         assert browser.ask("document.getElementById('news').value") == typed
         assert "This news is in Cyrillic" in browser.texts(".warning")[0]
         assert "From z_y" not in browser.texts(".topics th")
+        assert browser.ask(OVERFLOW) == 0
+        browser.resize(1280, 720)  # Short drafts must not sink to the middle of the tall controls.
+        assert browser.ask(DRAFT_GAP) < 20
         assert browser.ask(OVERFLOW) == 0 and browser.complaints() == []
