@@ -1,7 +1,16 @@
-"""Train and score every row of a table, on validation data, and print it as Markdown.
+"""Train and score every row of a table, and print it as Markdown.
 
 python -m benchmarks.experiments li-3 li-7
 python -m benchmarks.experiments yan-2 --reports news_reports.csv
+python -m benchmarks.experiments mine.toml
+
+Scores are on validation data, except in li-1. A file of your own rows is like this one:
+
+    like = "li-3"    # the table whose script, budget and columns it takes
+    seeds = 3        # optional, as are budget = "--epochs 1" and columns = "co bleu_4"
+    [rows]           # each row's name and training flags; the first is the baseline
+    plain = ""
+    "three layers" = "--gat-layers 3"
 
 Each run has one core, and --jobs of them go at once. Stop it whenever you like: the same
 command skips the runs that are scored, and resumes those that were cut short.
@@ -10,8 +19,10 @@ command skips the runs that are scored, and resumes those that were cut short.
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tomllib
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
@@ -19,10 +30,38 @@ from statistics import mean, stdev
 
 from benchmarks.experiment_tables import TABLES, Row, Table
 from d2t import cli
-from d2t.files import UserError, json_object, write_atomic
+from d2t.files import UserError, json_object, read_text, write_atomic
 from d2t.text_scores import Scores
 
 ROOT = Path(__file__).parent.parent
+KEYS = {"like": str, "seeds": int, "budget": str, "columns": str, "rows": dict}  # of a user's file
+
+
+def read_table(name: str) -> Table:
+    """One of TABLES, or the rows of a user's file."""
+    if name in TABLES:
+        return TABLES[name]
+    if not Path(name).is_file():
+        raise UserError(f"{name}: no such table or file; give a TOML file or {', '.join(TABLES)}")
+    try:
+        own = tomllib.loads(read_text(Path(name)))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{name}: not valid TOML ({error}); --help has an example") from None
+    for key, value in own.items():
+        if type(value) is not KEYS.get(key):
+            raise UserError(f"{name}: {key} is unknown or of the wrong type; --help has an example")
+    if own.get("like") not in TABLES:
+        raise UserError(f'{name}: needs like = "TABLE" at its top, one of {", ".join(TABLES)}')
+    if not own.get("rows") or own.setdefault("seeds", 1) < 1:
+        raise UserError(f"{name}: needs a line under [rows], and a seed; --help has an example")
+    rows = [Row(row, flags, seeds=own["seeds"]) for row, flags in own["rows"].items()]
+    for row in rows:
+        if not isinstance(row.flags, str) or row.flags.strip()[:2] not in ("", "--"):
+            raise UserError(f'{name}: row {row.name} needs flags in quotes, such as "--width 64"')
+    like = TABLES[own["like"]]
+    return Table(
+        like.script, own.get("budget", like.budget), own.get("columns", like.columns), rows
+    )
 
 
 def call(script: str, *args: object) -> str:
@@ -48,9 +87,23 @@ def name_of(table: Table, row: Row, seed: int, args: Namespace) -> str:
     return f"{name}; {row.decoding}" if row.decoding else name
 
 
+def folder_of(table: Table, row: Row, seed: int, args: Namespace) -> Path:
+    """Rows that differ only in their decoding share a run."""
+    return args.out / re.sub(r"\W+", "-", name_of(table, row._replace(decoding=""), seed, args))
+
+
+def compare_commands(table: Table, args: Namespace) -> list[str]:
+    """For each row after the first, the command that tells whether it differs from the first."""
+    first, *others = (
+        shlex.join(str(folder_of(table, row, seed, args)) for seed in range(row.seeds))
+        for row in table.rows
+    )
+    return [f"python eval.py compare --run {runs} --against {first}" for runs in others]
+
+
 def measure(table: Table, row: Row, seed: int, args: Namespace) -> Scores:
     data = "--data", data_of(table, args)
-    run = args.out / re.sub(r"\W+", "-", name_of(table, row._replace(decoding=""), seed, args))
+    run = folder_of(table, row, seed, args)
     if not (run / "scores.json").exists():
         call(table.script, *data, *training_flags(table, row, seed), "--out", run, "--resume")
     scores: Scores = json_object(run / "scores.json")["valid"]
@@ -82,14 +135,14 @@ def markdown(table: Table, results: dict[str, Scores], args: Namespace) -> str:
 @cli.command
 def main() -> None:
     parser = cli.Parser(description=__doc__)
-    parser.add_argument("tables", nargs="+", choices=TABLES)
+    parser.add_argument("tables", nargs="+", help=f"{', '.join(TABLES)}, or a file of rows")
     parser.add_argument("--games", default="rotowire", help="the data for Li et al.'s tables")
     parser.add_argument("--reports", default="news-reports", help="and for Yan & Zhu's")
     parser.add_argument("--out", type=Path, default=Path("runs/experiments"), help="for the runs")
     parser.add_argument("--results", type=Path, help="default: results.json among the runs")
     parser.add_argument("--jobs", type=int, default=2, help="0 only prints what is scored so far")
     args = parser.parse_args()
-    path, tables = args.results or args.out / "results.json", [TABLES[name] for name in args.tables]
+    path, tables = args.results or args.out / "results.json", list(map(read_table, args.tables))
     args.out.mkdir(parents=True, exist_ok=True)
     results = json_object(path) if path.exists() else {}
 
@@ -107,6 +160,9 @@ def main() -> None:
         finally:
             pool.shutdown(cancel_futures=True)
     print(*(markdown(table, results, args) for table in tables), sep="\n\n")
+    for name, table in zip(args.tables, tables, strict=True):
+        for command in compare_commands(table, args) if name not in TABLES else ():
+            print(command, file=sys.stderr)
 
 
 if __name__ == "__main__":
