@@ -23,13 +23,12 @@ def main() -> None:
     from d2t.prose import detokenize
     from d2t.runs import Run
     from d2t.table_data import prepare
-    from d2t.table_model import TASK, build_model
+    from d2t.table_model import TASK, build_model, train_model
     from d2t.table_scores import ranking_scores
     from d2t.table_splits import open_splits
     from d2t.table_templates import headline
     from d2t.table_writing import write
     from d2t.text_scores import show
-    from d2t.training import train
 
     # 1. Find the run folder. A resumed run remembers its data and its settings.
     device = join(choose_device(args.device))  # under torchrun, with the other processes
@@ -47,8 +46,7 @@ def main() -> None:
     torch.manual_seed(config.seed)
     model, games = build_model(vocab).to(device) if vocab else None, splits["valid"]
     if model:
-        lengths = {split: [len(e.actions) for e in examples[split]] for split in examples}
-        train(model, examples, lengths, config, run)
+        train_model(model, examples, run)
     leave()
     if config.model == "separate":
         scores = ranking_scores(model, games)

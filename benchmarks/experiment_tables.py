@@ -41,8 +41,22 @@ DEVTI = (
     "--no-topic-plan --no-topic-features --neighbours 0 --latent-size 16 --topics 256 --spread 1 "
     "--labels"
 )
+# The systems of Tables 1 and 6, with the paper's figures for RotoWire's test and validation splits.
+SYSTEMS = [
+    ("TEMP", "--model temp", "54.23 99.94 - 14.92 8.46", "54.29 99.92 36.69 14.42 8.51"),
+    ("CC", "--model cc", "23.72 74.80 31.52 15.42 14.19", "23.95 75.10 31.52 15.33 14.57"),
+    ("NCP", "--model ncp", "34.28 87.47 40.99 18.58 16.50", "33.88 87.51 40.52 18.57 16.19"),
+    ("ENT", "--model ent", "30.11 92.96 43.09 20.17 16.12", "30.39 91.98 41.62 19.66 15.97"),
+    ("HETD", "--model hetd", "31.47 91.46 41.21 20.86 16.85", "32.11 91.84 41.09 20.70 16.24"),
+    ("DU", "--model du", "29.42 88.05 43.18 22.14 16.12", "28.81 87.23 44.46 22.97 16.64"),
+    ("DUV", "--model duv", "26.94 87.45 44.39 23.32 15.92", "26.11 87.35 45.91 24.86 16.29"),
+    ("Ours", "", "32.73 93.14 47.16 25.30 17.96", WITH_BOTH.paper),
+]
+ON_TEST = [Row(name, flags, test, decoding="--split test") for name, flags, test, _ in SYSTEMS]
+ON_VALID = [Row(name, flags, valid) for name, flags, _, valid in SYSTEMS]
 
 TABLES = {
+    "li-1": Table("train_table.py", LI, FACTS, ON_TEST),
     "li-2": Table("train_table.py", LI, "nr_forced_accuracy nr_forced_dld ir_forced_accuracy "
                   "ir_forced_dld nr_accuracy ir_accuracy", [
         Row("Separate", "--model separate", "89.36 92.63 87.81 91.43 - -"),
@@ -63,14 +77,14 @@ TABLES = {
         WITH_BOTH,
     ]),
     "li-4": Table("train_table.py", LI, FACTS, [
-        Row("TEMP", "--model temp"),
-        Row("CC", "--model cc"),
+        *ON_VALID[:2],
         Row("NCP", "--model ncp", "31.46 86.67 40.02 18.73 15.61"),
         Row("NCP+TR", "--model ncp-tr"),
         Row("NCP+HEnc", f"--model ncp-henc {BARE}", "27.36 87.22 43.55 22.42 15.83"),
         Row("+ NR", f"--model ncp-henc {NO_IR}", "28.54 89.41 44.56 23.50 16.17"),
         Row("+ NR & IR", "--model ncp-henc", "27.71 90.96 46.29 24.23 16.29"),
     ]),
+    "li-6": Table("train_table.py", LI, FACTS, ON_VALID),
     "li-7": Table("train_table.py", LI, FACTS, [
         HENC,
         Row("+ A-NR", f"{A_NR} {NO_IR}", "35.20 92.03 45.34 24.17 17.64"),

@@ -13,7 +13,9 @@ from d2t.li_config import LiConfig
 
 # ---- Li et al.
 
-FLAT = ("cc", "ncp", "ncp-tr")  # the models whose encoder has no rows or columns
+WITH_COMPARER = ("du", "duv")
+FLAT = ("cc", "ncp", "ncp-tr", *WITH_COMPARER)  # the models that see only a bag of records
+PLANNED = ("ncp", "ncp-tr", "ncp-henc", *WITH_COMPARER)  # and those that plan before they write
 ORDERS = ("ascending", "descending")
 
 
@@ -24,11 +26,13 @@ class TableExtensions:
     # The paper's baselines and ablations, in Tables 1 to 4.
     model: str = option(
         "henc", "the paper's model, one of its baselines, or (separate) the rankings alone",
-        choices=("henc", "temp", "cc", "ncp", "ncp-tr", "ncp-henc", "separate"),
+        choices=("henc", "temp", "cc", "ncp", "ncp-tr", "ncp-henc", "ent", "hetd", "du", "duv",
+                 "separate"),
     )  # fmt: skip
     reasoning: str = option("gat", "gate is -RM: NCP's gate over rows", choices=("gat", "gate"))
     rank_embeddings: str = option("none", "+NE, +NE & IE", choices=("none", "ne", "ne-ie"))
-    min_plan: int = option(35, "records in a plan of NCP's, at least")
+    min_plan: int = option(35, "records in a plan of NCP's, DU's or DUV's, at least")
+    comparer_steps: int = option(500, "updates that pre-train DU's and DUV's comparer", low=1)
     # Extensions to the data and the model.
     derived_records: bool = option(False, "add the weekday, half-time scores and who won")
     number_size: bool = option(False, "embed how large each number is for its column")
@@ -89,9 +93,13 @@ class TableConfig(TableExtensions, LiConfig, TrainConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.width % self.heads or (self.width % 2 and self.model.startswith("ncp")):
+        if self.width % self.heads or (self.width % 2 and self.model in PLANNED):
             raise UserError(
-                f"--width {self.width}: must be a multiple of --heads, and even for NCP"
+                f"--width {self.width}: must be a multiple of --heads, and even for NCP and DU"
+            )
+        if self.model == "ent" and self.sentence_tags:
+            raise UserError(
+                "--model ent cannot be asked for supported sentences; add --no-sentence-tags"
             )
         if self.model == "separate" and not (self.nr_weight or self.ir_weight):
             raise UserError(
@@ -102,6 +110,10 @@ class TableConfig(TableExtensions, LiConfig, TrainConfig):
         if model in FLAT:
             # In a bag of records, only the name says which belong to one player.
             return replace(self, hide_names=False, selection=False, nr_weight=0, ir_weight=0)
+        if model in ("ent", "hetd"):
+            # The search for supported sentences drops and reorders rows, and ENT's state has rows.
+            tags = self.sentence_tags and model != "ent"
+            return replace(self, sentence_tags=tags, selection=False, nr_weight=0, ir_weight=0)
         return self if model == "henc" else replace(self, selection=False)
 
 

@@ -4,19 +4,26 @@
     NCP        the same with a `ContentGate`, then a `Planner`       (Puduppully et al. 2019)
     NCP+TR     and a `Reconstructor`                                 (Wang 2019)
     NCP+HEnc   this paper's encoder, then a `Planner`                (Table 4)
+    DU         NCP, with a `Comparer`'s vectors for its numbers      (Gong et al. 2020)
+    DUV        and its planner tuned by a `Verifier`                 (the same)
     -RM        a `RowGate` in the GatedGAT's place                   (Table 3)
 
 All of them write with the paper's decoder, and all but -RM with `FlatAttention` in it.
+ENT and HETD are in `table_entities`.
 
 B games   R rows   C columns   N = R * C cells   P records in a plan   T steps   D width
 """
 
-from dataclasses import replace
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from d2t import dld
 from d2t.attention import (
     MASK_VALUE,
     all_pairs,
@@ -25,20 +32,42 @@ from d2t.attention import (
     masked_mean,
     without_self,
 )
-from d2t.kernels import bilstm
+from d2t.batching import collate
+from d2t.config import TrainConfig
+from d2t.datasets import fingerprint
+from d2t.devices import device_of
+from d2t.kernels import bilstm, lstm_step
 from d2t.li_encoder import Encoded
+from d2t.li_model import Terms
 from d2t.pointer import PointerNetwork
 from d2t.presets import TableConfig
-from d2t.table_data import Example, TableVocab
-from d2t.table_extensions import DualAttention, RecordEmbedding, norm
+from d2t.runs import Run
+from d2t.table_data import TEAMS, Example, TableVocab
+from d2t.table_extensions import Decoder, DualAttention, RecordEmbedding, norm
+from d2t.training import fit
+from d2t.transformer import Layer
+
+log = logging.getLogger(__name__)
 
 LONGEST_PLAN = 80
+LONGEST_SAMPLE = 70  # records in a plan that DUV draws
 
 
 def without_entities(encoded: Encoded, records: Tensor, present: Tensor) -> Encoded:
     """Give every row the same vector, the mean record, from which the decoder starts."""
     mean = masked_mean(records.flatten(1, 2), present.flatten(1))  # (B, D)
     return encoded._replace(records=records, entities=mean[:, None].expand_as(records[:, :, 0]))
+
+
+class BilinearScore(nn.Module):
+    """score(q, k) = (W q) . k, for every pair. It is called as an `AdditiveScore` is."""
+
+    def __init__(self, query_width: int, key_width: int, scale: float = 1.0) -> None:
+        super().__init__()
+        self.query, self.scale = nn.Linear(query_width, key_width, bias=False), scale
+
+    def forward(self, queries: Tensor, keys: Tensor) -> Tensor:
+        return self.query(queries * self.scale) @ keys.mT
 
 
 class ContentGate(nn.Module):
@@ -75,10 +104,16 @@ class FlatAttention(DualAttention):
 class FlatEncoder(nn.Module):
     """The table as a bag of records, with no rows and no columns."""
 
-    def __init__(self, vocab: TableVocab, config: TableConfig) -> None:
+    def __init__(
+        self,
+        vocab: TableVocab,
+        config: TableConfig,
+        gated: bool = False,
+        embedding: type[RecordEmbedding] = RecordEmbedding,
+    ) -> None:
         super().__init__()
-        self.embed = RecordEmbedding(vocab, config)
-        self.gate = ContentGate(config.width) if config.model != "cc" else None
+        self.embed = embedding(vocab, config)
+        self.gate = ContentGate(config.width) if gated else None
         self.dropout, self.norm = nn.Dropout(config.dropout), norm(config)
 
     def forward(self, batch: Example) -> Encoded:
@@ -110,12 +145,16 @@ class Planner(nn.Module):
         exists = F.pad(batch.present.flatten(1), (0, 1), value=True)
         return torch.cat([cells, end], dim=1), exists
 
+    def choices(self, batch: Example, encoded: Encoded) -> tuple[Tensor, Tensor]:
+        """What the pointer chooses among. In NCP those are the same items that the writer reads."""
+        return self.items(batch, encoded)
+
     def teach(self, batch: Example, encoded: Encoded, when: Tensor) -> tuple[Tensor, Tensor]:
         """The gold plan, (B, P + 1), and -log p(it).
 
         when: (B, N), the step at which the reference first copies each cell, or infinity.
         """
-        items, exists = self.items(batch, encoded)
+        items, exists = self.choices(batch, encoded)
         # The plan, then the end, then the rest: the order 0, 1, 2, ... that the pointer learns.
         order = F.pad(when, (0, 1), value=-MASK_VALUE).argsort(dim=1, stable=True)
         sizes = when.isfinite().sum(dim=1, keepdim=True)  # (B, 1)
@@ -127,7 +166,7 @@ class Planner(nn.Module):
 
     def predict(self, batch: Example, encoded: Encoded, shortest: int) -> Tensor:
         """The plan that the pointer makes unaided, (B, P)."""
-        items, exists = self.items(batch, encoded)
+        items, exists = self.choices(batch, encoded)
         steps = min(LONGEST_PLAN, items.shape[1])
         return self.pointer.predict(items, exists, steps, hold_last=shortest)
 
@@ -162,3 +201,229 @@ class Reconstructor(nn.Module):
         """outputs: (B, T, D).  blind: (B, R, C, D), embedded with no values.  -> (B, T, N)"""
         scores = self.query(outputs) @ blind.flatten(1, 2).mT
         return masked_log_softmax(scores, planned.flatten(1).unsqueeze(1))
+
+
+# ---- DU and DUV (Gong et al. 2020): NCP, with numbers that know how they compare.
+#
+# The equations are those of the authors' released code. Training has up to three stages:
+#
+#     1. `Comparer.pretrain` learns which of two numbers is larger, and is then frozen.
+#     2. The planner and the writer learn as NCP's do, from its vectors. That is DU.
+#     3. `Verifier` goes on training the planner alone, by policy gradient. That is DUV.
+
+
+class Comparer(nn.Module):
+    """A Transformer over the numbers of one column, with no positions: 29 beside 12, 8 and 31."""
+
+    MARGIN = 0.3
+
+    def __init__(self, vocab: TableVocab, config: TableConfig) -> None:
+        super().__init__()
+        width, hidden = config.width, config.width * 1024 // 600
+        self.value = nn.Embedding(len(vocab.values), width)
+        # Departure: the authors' has 3 heads, which few widths allow, and dropout in pre-training.
+        self.layers = nn.ModuleList(Layer(width, config.heads, hidden, 0, False) for _ in range(2))
+        self.score = nn.Linear(width, 1, bias=False)
+
+    @staticmethod
+    def rivals(batch: Example) -> Tensor:
+        """Which numbers are compared: those of a column, players apart from teams. (B, C, R, R)"""
+        is_team = batch.table == TEAMS  # (B, R)
+        alike = is_team.unsqueeze(2) == is_team.unsqueeze(1)
+        return all_pairs(batch.numeric.mT) & alike.unsqueeze(1)
+
+    def vectors(self, batch: Example) -> Tensor:
+        """v_i, (B, R, C, D). It means nothing for a cell that is no number."""
+        x = self.value(batch.value.mT).flatten(0, 1)  # (B * C, R, D)
+        # Such a cell attends to itself, only so that its softmax is not over nothing.
+        mask = self.rivals(batch) | torch.eye(x.shape[1], dtype=torch.bool, device=x.device)
+        for layer in self.layers:
+            x = layer(x, mask.flatten(0, 1), None, None, None)
+        return x.unflatten(0, (len(mask), -1)).transpose(1, 2)
+
+    def forward(self, batch: Example) -> Terms:
+        """The mean of  max(0, 0.3 - t_ij (p_i - p_j))  over the pairs that are not tied."""
+        s = self.score(self.vectors(batch)).squeeze(-1).mT.float()  # (B, C, R)
+        # (p_i, p_j) = softmax(s_i, s_j), so p_i - p_j = tanh((s_i - s_j) / 2).
+        lead = torch.tanh((s.unsqueeze(3) - s.unsqueeze(2)) / 2)  # (B, C, R, R)
+        # t_ij is +1 if number i is the larger, and -1 if it is the smaller.
+        number = batch.number.mT
+        t = torch.sign(number.unsqueeze(3) - number.unsqueeze(2))
+        losses = F.relu(self.MARGIN - t * lead)[self.rivals(batch) & (t != 0)]
+        return {"loss": losses.sum() / max(len(losses), 1)}
+
+    def pretrain(self, vocab: TableVocab, examples: Sequence[Example]) -> None:
+        """Stage 1. It is short, so it has no checkpoints of its own."""
+        log.info("teaching DU's comparer which numbers are larger")
+        config, device = vocab.config, device_of(self)
+        # A new one is trained, since --init-range would have set its layer norms' gains near zero.
+        learner = Comparer(vocab, config).to(device)
+        # A wider Transformer needs a lower rate. The authors' also falls as 1 / sqrt(D).
+        rate = 0.03 / math.sqrt(config.width)
+        settings = TrainConfig(
+            max_steps=config.comparer_steps,
+            batch_size=4,
+            learning_rate=rate,
+            precision=config.precision,
+        )
+        rows = [len(example.table) for example in examples]
+        fit(learner, lambda some: collate([examples[i] for i in some], device), rows, settings)
+        self.load_state_dict(learner.state_dict())
+
+
+@dataclass
+class Compared(Example):
+    """A batch, with the comparer's vectors."""
+
+    vectors: Tensor  # (B, R, C, D)
+
+
+class ValueEmbedding(RecordEmbedding):
+    """A record in which v_i stands for the value's embedding, if that value is a number."""
+
+    def parts(self, batch: Compared) -> list[Tensor]:  # type: ignore[override]
+        entity, column, value, *rest = super().parts(batch)
+        # The one is taken away and the other added, so what the extensions have added remains.
+        swap = batch.vectors - self.value(batch.value)
+        return [entity, column, value + batch.numeric.unsqueeze(-1) * swap, *rest]
+
+
+class ValueEncoder(nn.Module):
+    """DU's two encoders. The planner's has NCP's gate, and they share only the frozen comparer.
+
+    The planner's records are returned as `by_column` and `by_row`, and the writer's as `records`.
+    """
+
+    def __init__(self, vocab: TableVocab, config: TableConfig) -> None:
+        super().__init__()
+        self.comparer = Comparer(vocab, config).requires_grad_(False)
+        self.planning = FlatEncoder(vocab, config, gated=True, embedding=ValueEmbedding)
+        self.writing = FlatEncoder(vocab, config, embedding=ValueEmbedding)
+
+    def forward(self, batch: Example) -> Encoded:
+        batch = Compared(**vars(batch), vectors=self.comparer.vectors(batch))
+        for_plan = self.planning(batch).records
+        return self.writing(batch)._replace(by_column=for_plan, by_row=for_plan)
+
+
+class ValuePlanner(Planner):
+    """NCP's planner, which points bilinearly at records of its own and not at the writer's."""
+
+    def __init__(self, config: TableConfig) -> None:
+        super().__init__(config)
+        # Layer-normed records are sqrt(D) long, so their products need the usual scaling.
+        scale = config.width**-0.5 if config.residual else 1.0
+        self.pointer.register_module("score", BilinearScore(config.width // 2, config.width, scale))
+
+    def choices(self, batch: Example, encoded: Encoded) -> tuple[Tensor, Tensor]:
+        return self.items(batch, without_entities(encoded, encoded.by_row, batch.present))
+
+    def sample(self, batch: Example, encoded: Encoded) -> tuple[Tensor, Tensor]:
+        """A plan drawn at random, and log pi_t of each choice. Both are (B, P).
+
+        Each step draws from the two likeliest records not yet chosen, so the plans stay plausible.
+        What follows a plan's end means nothing.
+        """
+        items, remaining = self.choices(batch, encoded)
+        pointer, games = self.pointer, torch.arange(len(items), device=items.device)
+        hidden, cell = pointer.first_state(items, remaining)
+        previous, plan, log_pi = pointer.start.expand(len(items), -1), [], []
+        for _ in range(min(LONGEST_SAMPLE, items.shape[1])):
+            hidden, cell = lstm_step(pointer.lstm, previous, hidden, cell)
+            scores = pointer.score(hidden.unsqueeze(1), items).squeeze(1).float()  # (B, N + 1)
+            best, places = torch.where(remaining, scores, MASK_VALUE).topk(2)  # each (B, 2)
+            log_two = best.log_softmax(dim=-1)
+            drawn = torch.multinomial(log_two.exp(), 1).squeeze(1)  # (B,), 0 or 1
+            plan.append(places[games, drawn])
+            log_pi.append(log_two[games, drawn])
+            previous = items[games, plan[-1]]
+            remaining = remaining.scatter(1, plan[-1][:, None], False)
+            if not remaining[:, -1].any():  # Every plan has taken its end.
+                break
+        return torch.stack(plan, dim=1), torch.stack(log_pi, dim=1)
+
+
+def returns(plan: list[int], gold: list[int], columns: int) -> list[float]:
+    """G_t, what each choice of a plan earns, then and later. A record is its cell's flat index.
+
+    Both plans include their end, if they reached it. Its index, R * C, is in a row of its own.
+    """
+    entities, gold_entities = ([record // columns for record in p] for p in (plan, gold))
+    # Three rewards are for the whole plan: the recall of records (RR), that of entities (ER), and
+    # the order (RO). The constant is a baseline, so that a poor plan is made less likely.
+    record_recall = len(set(plan) & set(gold)) / len(set(gold))
+    entity_recall = len(set(entities) & set(gold_entities)) / len(set(gold_entities))
+    whole = 0.2 * record_recall + 0.1 * entity_recall + 0.3 * dld.similarity(plan, gold) - 0.2
+    earned = [0.0]
+    for record, entity in zip(reversed(plan), reversed(entities), strict=True):
+        # R_t = 0.25 RI_t + 0.15 EI_t + those, where RI and EI are +1 for a gold choice, or else -1.
+        record_reward = 1 if record in gold else -1
+        entity_reward = 1 if entity in gold_entities else -1
+        reward = 0.25 * record_reward + 0.15 * entity_reward + whole
+        # G_t = R_t + 0.9 G_{t+1}.
+        earned.append(reward + 0.9 * earned[-1])
+    return earned[:0:-1]
+
+
+class Verifier(nn.Module):
+    """Stage 3: a trained DU's planner, as a model with a loss of its own.
+
+    Teacher forcing never shows the planner its own mistakes. Here it makes a whole plan unaided,
+    and is rewarded for matching the gold one. Nothing is verified when it writes.
+    """
+
+    RATE = 0.07 / 0.15  # of the learning rate at which DU was trained
+    updates: Tensor
+
+    def __init__(
+        self, encoder: ValueEncoder, planner: ValuePlanner, decoder: Decoder, games: int = 1
+    ) -> None:
+        """games: how many there are in an epoch. The writer's parts are frozen from here on."""
+        super().__init__()
+        self.encoder, self.planner = encoder, planner
+        self.copy_times, self.config = decoder.copy_times, decoder.config
+        for part in (encoder.writing, planner.reader, planner.norm):
+            part.requires_grad_(False)
+        self.updates_per_epoch = math.ceil(games / self.config.batch_size)
+        # A buffer is saved with the weights, so a resumed run knows its epoch.
+        self.register_buffer("updates", planner.end.new_zeros((), dtype=torch.long))
+
+    def run_in(self, run: Run) -> Run:
+        """This stage's folder. Its name changes with DU's weights, if --resume improves them."""
+        return Run(run.folder / f"verified-{fingerprint(self.planner.end.tolist())[:8]}")
+
+    def forward(self, batch: Example) -> Terms:
+        encoded = self.encoder(batch)
+        gold, mle = self.planner.teach(batch, encoded, self.copy_times(batch))
+        end, columns = batch.column[0].numel(), batch.column.shape[2]
+        if not self.training:
+            plans = self.planner.predict(batch, encoded, self.config.min_plan)
+            return self.agreement(plans, gold, end)
+
+        # L_rl = the mean over a plan's steps of -G_t log pi_t (REINFORCE, Williams 1992).
+        plans, log_pi = self.planner.sample(batch, encoded)
+        losses = []
+        for plan, right, log_p in zip(ended(plans, end), ended(gold, end), log_pi, strict=True):
+            earned = log_p.new_tensor(returns(plan, right, columns))
+            losses.append(-(earned * log_p[: len(plan)]).mean())
+        policy = torch.stack(losses).mean()
+
+        # L = (1 - lambda) L_mle + lambda L_rl, where lambda = 1 - 0.7 * 0.97^epoch grows from 0.3.
+        weight = 1 - 0.7 * 0.97 ** (int(self.updates) // self.updates_per_epoch)
+        self.updates += 1
+        return {"loss": (1 - weight) * mle + weight * policy, "plan": mle, "policy": policy}
+
+    @staticmethod
+    def agreement(plans: Tensor, gold: Tensor, end: int) -> Terms:
+        """How well greedy plans match. A sampled loss is too noisy to choose the best epoch by."""
+        scores = []
+        for plan, right in zip(ended(plans, end), ended(gold, end), strict=True):
+            f1 = 2 * len(set(plan) & set(right)) / (len(plan) + len(right))
+            scores.append([f1, dld.similarity(plan, right)])
+        f1s, order = torch.tensor(scores, device=plans.device).mean(dim=0)
+        return {"loss": 1 - (f1s + order) / 2, "plan_f1": f1s, "plan_order": order}
+
+
+def ended(plans: Tensor, end: int) -> list[list[int]]:
+    """Each plan of a batch, (B, P), as far as its end and with it."""
+    return [plan[: plan.index(end) + 1] if end in plan else plan for plan in plans.tolist()]

@@ -11,11 +11,11 @@ R rows   C columns   F forms   V words
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -49,6 +49,7 @@ log = logging.getLogger(__name__)
 
 TEAMS, HOME_PLAYERS, VISITING_PLAYERS = 1, 2, 3  # the tables; 0 is a padding row
 HIDDEN = "<name>"  # what the model sees of a player's name under `hide_names`
+EARLIER_GAMES = 2  # that HETD reads for each entity
 
 
 @dataclass
@@ -61,6 +62,7 @@ class Example(li_data.Example):
     size: Tensor  # (R, C)  each number, in standard deviations from its column's mean
     day: Tensor  # (2,)    which of the known months is nearest, and the weekday
     comparisons: Tensor  # (R, S)  see `table_alignment`; S is 0 without --comparisons
+    history: Tensor  # (R, C, H)  `value` in H earlier games, oldest first; H is 0 but for HETD
 
 
 def entity_graph(game: Game) -> Tensor:
@@ -156,6 +158,8 @@ class TableVocab(li_data.Vocabularies):
     months: Sequence[int] = ()  # those with a game, ascending; see `month_of`
     supported_words: Sequence[str] = ()  # see `plain_words`; empty without --sentence-tags
     supported_phrases: Sequence[int] = ()  # see `known_phrases`
+    # Each entity's row of value ids, by its name and the day; see `remember`. It is never saved.
+    past: dict[str, dict[date, list[int]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.columns = Vocab(self.player_columns + self.team_columns)
@@ -233,6 +237,26 @@ class TableVocab(li_data.Vocabularies):
             self.known_cells[column, value] = *ids, number is not None, number or 0, size, *words
         return self.known_cells[column, value]
 
+    def remember(self, games: Iterable[Game]) -> None:
+        """Let HETD read these games' tables. A game that is given twice counts once."""
+        for game in games:
+            for entity in with_derived(game, self.config).entities if game.day else ():
+                cells = ((c, entity.cells.get(c, MISSING)) for c in self.columns_of(entity))
+                row = [int(self.encode_cell(*cell)[0]) for cell in cells]
+                self.past.setdefault(entity.name, {})[cast(date, game.day)] = row
+
+    def history(self, game: Game) -> Tensor:
+        """Each cell's value in its entity's latest games before this day, or N/A.  (R, C, H)"""
+        window = EARLIER_GAMES if self.config.model == "hetd" else 0
+        values = np.full((len(game.entities), self.width, window), self.values[MISSING], np.int64)
+        for row, entity in zip(values, game.entities, strict=True):
+            known = self.past.get(entity.name, {})
+            # The day must be strictly earlier, since another split may hold this very game.
+            days = sorted((day for day in known if game.day and day < game.day), reverse=True)
+            for back, day in enumerate(days[:window], 1):
+                row[: len(known[day]), -back] = known[day]
+        return torch.from_numpy(values)
+
     def encode(self, game: Game, text: list[Token] | None = None) -> Example:
         """`game` must have been through `with_derived`. Without `text` there are no actions."""
         blank, rows = (0,) * (5 + self.forms), []
@@ -279,6 +303,7 @@ class TableVocab(li_data.Vocabularies):
             day=torch.from_numpy(np.array([gaps.index(min(gaps)), day.weekday()], np.int64)),
             actions=torch.from_numpy(actions),
             comparisons=torch.from_numpy(compared),
+            history=self.history(game),
         )
 
     def actions(self, game: Game, token: Token) -> list[int]:
@@ -318,6 +343,8 @@ def prepare(
 
     kept: the saved vocabulary of a resumed run, which is used in place of a new one.
     """
+    # HETD's histories come from the training tables alone, for the validation games too.
+    remembered = splits["train"] if config.model == "hetd" else []
 
     def build() -> dict[str, Any]:
         log.info("preparing %s", splits.source)
@@ -342,15 +369,19 @@ def prepare(
             texts = {s: list(map(with_tags, games[s], texts[s])) for s in games}
         vocab = TableVocab.build(games["train"], texts["train"], joins, config)
         vocab = TableVocab.from_json(kept, config) if kept else vocab
+        vocab.remember(remembered)
         examples = {s: pack(list(map(vocab.encode, games[s], texts[s]))) for s in games}
         return {"vocab": vocab.to_json(), "examples": examples}
 
     settings = "min_count derived_records hide_names spelled_copy cued_alignment copy_numbers"
     settings += " comparisons sentence_tags"
     inputs = [splits.fingerprint("train", "valid"), kept, *map(vars(config).get, settings.split())]
+    inputs.append(bool(remembered))
     saved = cached(f"tables-{fingerprint(inputs, ['table_data'])}", build)
     examples = {s: unpack(packed, Example) for s, packed in saved["examples"].items()}
-    return TableVocab.from_json(saved["vocab"], config), examples
+    vocab = TableVocab.from_json(saved["vocab"], config)
+    vocab.remember(remembered)
+    return vocab, examples
 
 
 def summarised(games: list[Game]) -> list[Game]:

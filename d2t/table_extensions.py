@@ -8,6 +8,7 @@ B games   R rows   C columns   F forms of a copy   V words   D width   T steps  
 Q queries for one game: its T steps in training, its K beams in search
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -313,6 +314,11 @@ class Decoder(li_decoder.Decoder):
         slot = self.cell_of(actions).clamp(min=-1) + 1  # words go to a spare first one
         return first.scatter_reduce_(-1, slot, time, "amin")[..., 1:]
 
+    def copy_times(self, batch: Example) -> Tensor:
+        """The step at which the reference first copies each cell, or infinity.  (B, R * C)"""
+        first = self.first_copies(batch.actions[..., 0], batch.column[0].numel())
+        return first.where(first < batch.actions.shape[1], math.inf)
+
     def cover(self, memory: Memory, history: Tensor, steps: slice) -> Coverage:
         """How far each history, (B, K, T), had come by some of its steps.
 
@@ -403,6 +409,12 @@ class Decoder(li_decoder.Decoder):
 
     def forward(self, memory: Memory, state: State, previous: Tensor) -> tuple[Tensor, Tensor]:
         return super().forward(self.cover(memory, previous[:, None], slice(None)), state, previous)
+
+    def text_loss(
+        self, memory: Memory, outputs: Tensor, log_attention: Tensor, actions: Tensor
+    ) -> Tensor:
+        """Eq. 13. It is also given the memory, which ENT's loss needs."""
+        return self.loss(outputs, log_attention, actions)
 
     def predict(self, memory: Memory, state: State, history: Tensor) -> tuple[Tensor, State]:
         return super().predict(self.cover(memory, history, slice(-1, None)), state, history)

@@ -1,8 +1,8 @@
 """The table model that a config asks for: the paper's, ours, or one of the paper's baselines.
 
-`TableModel` is Li et al.'s model with the parts of `table_extensions` and `table_baselines` swapped
-in, and with a few more rules for the search. A config that turns none of them on gets the paper's
-own class.
+`TableModel` is Li et al.'s model with the parts of `table_extensions`, `table_baselines` and
+`table_entities` swapped in, and with a few more rules for the search. A config that turns none of
+them on gets the paper's own class.
 
 B games   K beams   R rows   C columns   N = R * C cells   V words
 """
@@ -23,12 +23,22 @@ from d2t.devices import device_of
 from d2t.li_decoder import State
 from d2t.li_encoder import Encoded
 from d2t.li_model import LiModel, Terms
-from d2t.presets import FLAT, TableConfig
+from d2t.presets import FLAT, PLANNED, WITH_COMPARER, TableConfig
 from d2t.runs import Run
 from d2t.search import Rule, penalise_repeats
 from d2t.table_alignment import FALSE, TAGS
-from d2t.table_baselines import FlatAttention, FlatEncoder, Planner, Reconstructor, RowGate
+from d2t.table_baselines import (
+    FlatAttention,
+    FlatEncoder,
+    Planner,
+    Reconstructor,
+    RowGate,
+    ValueEncoder,
+    ValuePlanner,
+    Verifier,
+)
 from d2t.table_data import Example, TableVocab
+from d2t.table_entities import EntityDecoder, HistoryEncoder
 from d2t.table_extensions import (
     Calendar,
     Decoder,
@@ -38,10 +48,24 @@ from d2t.table_extensions import (
     choose,
     fitting_length,
 )
+from d2t.training import train
 from d2t.vocab import END, PAD, SPECIALS, UNK, Vocab
 
 TASK = "table"
 JITTER = 10  # tokens by which the countdown may be wrong in training
+
+
+def encoder_for(vocab: TableVocab, config: TableConfig) -> nn.Module:
+    if config.model in WITH_COMPARER:
+        return ValueEncoder(vocab, config)
+    if config.model in (*FLAT, "ent"):
+        return FlatEncoder(vocab, config, gated=config.model in PLANNED)
+    if config.model == "hetd":
+        return HistoryEncoder(vocab, config)
+    encoder = Encoder(vocab, config)
+    if config.reasoning == "gate":
+        encoder.reasoning = nn.ModuleList([RowGate(config.width)])
+    return encoder
 
 
 class TableModel(LiModel):
@@ -54,15 +78,14 @@ class TableModel(LiModel):
 
     def __init__(self, vocab: TableVocab, config: TableConfig) -> None:
         super().__init__(vocab, config)
-        self.encoder = (FlatEncoder if config.model in FLAT else Encoder)(vocab, config)
-        if config.reasoning == "gate" and config.model not in FLAT:
-            self.encoder.reasoning = nn.ModuleList([RowGate(config.width)])
-        self.decoder = Decoder(vocab, config)
-        if config.model != "henc":
+        self.encoder = encoder_for(vocab, config)
+        self.decoder = (EntityDecoder if config.model == "ent" else Decoder)(vocab, config)
+        if config.model not in ("henc", "ent", "hetd"):
             self.decoder.attention = FlatAttention(config)
         self.calendar = Calendar(len(vocab.months), config.width) if config.calendar else None
         self.selector = Selector(config.width) if config.selection else None
-        self.planner = Planner(config) if config.model.startswith("ncp") else None
+        planner = ValuePlanner if config.model in WITH_COMPARER else Planner
+        self.planner = planner(config) if config.model in PLANNED else None
         self.reconstructor = Reconstructor(config) if config.model == "ncp-tr" else None
         self.lambdas |= {"selection": 1.0, "plan": 1.0, "tr": Reconstructor.WEIGHT}
         self.initialise()
@@ -119,14 +142,13 @@ class TableModel(LiModel):
             return {}
         terms: Terms = {}
         actions = batch.actions[..., 0]  # (B, T)
-        first = self.decoder.first_copies(actions, batch.column[0].numel())  # (B, N)
-        copied = first < actions.shape[1]
+        when = self.decoder.copy_times(batch)  # (B, N)
         visible = batch
         if self.planner is not None:
-            plan, terms["plan"] = self.planner.teach(batch, encoded, first.where(copied, math.inf))
+            plan, terms["plan"] = self.planner.teach(batch, encoded, when)
             visible, encoded = self.planner.follow(batch, encoded, plan)
 
-        chosen = copied.view_as(batch.numeric) & batch.numeric
+        chosen = when.isfinite().view_as(batch.numeric) & batch.numeric
         if self.selector is not None:  # each number is a coin toss
             odds = self.selection_odds(batch, encoded)
             losses = F.binary_cross_entropy_with_logits(odds, chosen.float(), reduction="none")
@@ -150,7 +172,7 @@ class TableModel(LiModel):
             tags = self.decoder.tag_at(actions.unsqueeze(1), slice(None))  # (B, T)
             learned = (tags != TAGS.index(FALSE)) | (actions == END)
             targets = targets * learned.unsqueeze(-1)
-        return {"text": self.decoder.loss(outputs, log_attention, targets)} | terms
+        return {"text": self.decoder.text_loss(memory, outputs, log_attention, targets)} | terms
 
     def ranking_terms(self, batch: Example, encoded: Encoded) -> Terms:
         # Extension: a game has some seventy sets to sort, so a few games of a batch teach enough.
@@ -237,6 +259,24 @@ def build_model(vocab: TableVocab) -> TableModel:
     return cast(TableModel, model_class(vocab, vocab.config))
 
 
+def verifier_of(model: TableModel, games: int = 1) -> Verifier:
+    assert isinstance(model.planner, ValuePlanner)
+    return Verifier(model.encoder, model.planner, model.decoder, games)
+
+
+def train_model(model: TableModel, examples: dict[str, list[Example]], run: Run) -> None:
+    """Train a model, or go on training it. DU has one stage before that, and DUV one after too."""
+    config = model.config
+    lengths = {split: [len(e.actions) for e in examples[split]] for split in examples}
+    if config.model in WITH_COMPARER and not run.has_checkpoint():
+        model.encoder.comparer.pretrain(model.vocab, examples["train"])
+    train(model, examples, lengths, config, run)
+    if config.model == "duv":
+        verifier = verifier_of(model, len(examples["train"]))
+        slower = replace(config, learning_rate=Verifier.RATE * config.learning_rate)
+        train(verifier, examples, lengths, slower, verifier.run_in(run))
+
+
 def load_model(
     run: Run, device: torch.device | str = "cpu", flags: Namespace | None = None
 ) -> TableModel | None:
@@ -244,4 +284,8 @@ def load_model(
     config = with_flags(run.config(TASK, TableConfig), flags or Namespace())
     if config.model == "temp":
         return None
-    return run.best(lambda vocab: build_model(TableVocab.from_json(vocab, config))).to(device)
+    model = run.best(lambda vocab: build_model(TableVocab.from_json(vocab, config)))
+    if config.model == "duv":  # best.pt is the DU that its last stage started from.
+        verifier = verifier_of(model)
+        verifier.load_state_dict(verifier.run_in(run).load("best.pt"))
+    return model.to(device)

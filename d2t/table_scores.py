@@ -17,7 +17,7 @@ from d2t.devices import choose_device, device_of
 from d2t.files import UserError, read_texts
 from d2t.li_ranking import importance_sets, number_sets
 from d2t.pointer import sort_sets
-from d2t.presets import TABLE_DECODING
+from d2t.presets import TABLE_DECODING, TableConfig
 from d2t.prose import detokenize, sentences, tokenize
 from d2t.runs import Run
 from d2t.table_data import summarised, with_derived
@@ -198,12 +198,29 @@ def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
 NEEDS = {"threshold": "selector", "min_plan": "planner"}  # the part that reads each flag
 
 
-def load(args: Namespace) -> TableModel | None:
+def earlier_games(args: Namespace, given: list[Game] | None) -> list[Game]:
+    """The tables that HETD may read: the training split's, and those of --input.
+
+    With --input, the training data is opened only if --data names it, so a run needs no other file.
+    """
+    if getattr(args, "input", None):
+        given = given or read_games(args.input, args.encoding)
+        return (data_for(args)["train"] if args.data else []) + given
+    if "train" in (splits := data_for(args)):
+        return splits["train"]
+    log.warning("%s has no train split, so HETD sees no earlier games", splits.source)
+    return []
+
+
+def load(args: Namespace, given: list[Game] | None = None) -> TableModel | None:
+    """The model of --run.  given: the games of --input, if they have been read already."""
     model = load_model(Run(args.run), choose_device(args.device), args)
     parts = {name: getattr(model, part, None) for name, part in NEEDS.items()}
     parts["comparison_gain"] = model and model.config.comparisons
     if idle := [name for name in TABLE_DECODING if name in args and not parts.get(name, model)]:
         raise UserError(f"{flag(idle[0])} would have no effect on this run; leave it out")
+    if model and model.config.model == "hetd":
+        model.vocab.remember(earlier_games(args, given))
     return model
 
 
@@ -255,9 +272,9 @@ def tallies(systems: list[Namespace], splits: Splits) -> list[list[Tally]]:
 
 
 def generate(args: Namespace) -> list[str]:
-    if args.data:
+    if args.data and Run(args.run).config(TASK, TableConfig).model != "hetd":
         raise UserError("--data would have no effect on this run; give the games as --input")
     if args.wanted or args.show_topics:
         raise UserError("--topics and --show-topics are for reports; leave them out")
     games = read_games(args.input, args.encoding)
-    return summaries(load(args), games, args.raw, args)
+    return summaries(load(args, games), games, args.raw, args)

@@ -25,13 +25,19 @@ from d2t.training import learning_rate, make_optimizer, update
 from d2t.vocab import END, PAD, START
 
 SMALL = CONFIGS["small"]
+BASELINES = ("cc", "ncp-tr", "ncp-henc", "ent", "hetd", "du")
 VARIANTS = CONFIGS | {
-    **{name: replace(SMALL.for_model(name), model=name) for name in ("cc", "ncp-tr", "ncp-henc")},
+    **{name: replace(SMALL.for_model(name), model=name) for name in BASELINES},
     "ablated": replace(SMALL, parallel=True, reasoning="gate", rank_embeddings="ne-ie"),
 }
 both_presets = pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 all_variants = pytest.mark.parametrize("config", VARIANTS.values(), ids=VARIANTS)
 SHORT = {"min_length": 6, "max_length": 12}
+
+
+def trainable(model):
+    """All the weights but DU's frozen comparer."""
+    return [parameter for parameter in model.parameters() if parameter.requires_grad]
 
 
 def test_the_paper_preset_is_the_papers_setting():
@@ -50,7 +56,7 @@ def test_the_paper_preset_is_the_papers_setting():
         "nr_order": "descending", "ir_order": "ascending",
     }  # fmt: skip
     # Everything else is off. These are read only by parts that are off.
-    unread = ("threshold", "comparison_gain", "length_scale")
+    unread = ("threshold", "comparison_gain", "length_scale", "comparer_steps")
     switched_on = {k: v for k, v in asdict(PAPER).items() if v and k not in unread}
     assert switched_on == stated | from_their_code | unablated
     rates = [learning_rate(PAPER, 0.5, epoch) for epoch in (1, 3, 4, 5)]
@@ -260,7 +266,7 @@ def test_stepping_as_search_does_gives_the_training_probabilities(config):
         assert log_probs.exp().sum().item() == pytest.approx(1, abs=1e-5)
         slow -= log_probs[0, 0, action[0]]
         history = torch.cat([history, action[None, None]], dim=-1)
-    assert_same(fast, slow, model.parameters())
+    assert_same(fast, slow, trainable(model))
 
 
 def test_coverage_by_hand():
@@ -287,7 +293,9 @@ def test_shapes_and_that_every_weight_learns(config):
     assert model.decoder.log_probs(*decoded).shape == (games, steps, actions)
 
     model(batch)["loss"].backward()
-    assert [name for name, p in model.named_parameters() if not p.grad.any()] == []
+    assert [
+        name for name, p in model.named_parameters() if p.requires_grad and not p.grad.any()
+    ] == []
 
 
 @all_variants
@@ -297,7 +305,7 @@ def test_padding_and_batch_mates_change_nothing(config):
     assert len({len(game.table) for game in games}) > 1 < len({len(game.actions) for game in games})
     alone = [model(collate([game])) for game in games]
     for name, term in model(collate(games)).items():
-        assert_same(term, sum(terms[name] for terms in alone) / 4, model.parameters())
+        assert_same(term, sum(terms[name] for terms in alone) / 4, trainable(model))
     assert search(model, collate(games)) == [search(model, collate([game]))[0] for game in games]
 
 
@@ -370,7 +378,7 @@ def test_bf16_stays_close_to_fp32(config, monkeypatch):
         assert len(search(model, batch)) == 3
     assert rough.item() != model(batch)["loss"].item()
     assert rough.item() == pytest.approx(model(batch)["loss"].item(), rel=0.02)
-    assert all(p.grad.isfinite().all() for p in model.parameters())
+    assert all(p.grad.isfinite().all() for p in trainable(model))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
