@@ -391,7 +391,7 @@ def test_cuda_agrees_with_the_cpu(config):
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             loss = model(collate(examples["train"][:3], device))["loss"]
             loss.backward()
-            numbers = [loss.detach().cpu(), *(p.grad.cpu().clone() for p in model.parameters())]
+            numbers = [loss.detach().cpu(), *(p.grad.cpu().clone() for p in trainable(model))]
             results.append((numbers, write(model, games)))
     torch.testing.assert_close(results[0][0], results[1][0], rtol=1e-3, atol=1e-3)
     assert results[0][1] == results[1][1]

@@ -230,9 +230,10 @@ def test_dus_planner_and_writer_learn_apart():
 
 def test_a_plan_is_drawn_from_the_two_likeliest_records():
     model, examples = variant("duv")
-    nn.init.zeros_(model.planner.end)  # or the plan might end at once
     batch, pointer = collate(examples["train"][:1]), model.planner.pointer
     encoded = model.encoder(batch)
+    # An end that is like the mean record is never the likeliest, so the plan is a long one.
+    model.planner.end.data = model.planner.choices(batch, encoded)[0][0, :-1].mean(dim=0).detach()
     plans, log_pi = model.planner.sample(batch, encoded)
     items, exists = (part[0] for part in model.planner.choices(batch, encoded))
     remaining = exists.nonzero().flatten().tolist()
