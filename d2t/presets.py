@@ -235,6 +235,7 @@ class ReportExtensions:
     no_repeat: int = option(0, "no n-gram of this length is written twice; 0 is off")
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a token pair")
     stammer_cost: float = option(0.0, "and for a word that was among the last dozen tokens")
+    stop_bonus: float = option(0.0, "log-probability given for ending a sentence")
 
 
 @dataclass(frozen=True)
@@ -316,6 +317,7 @@ REPORT_DECODING = (
     "no_repeat",
     "phrase_cost",
     "stammer_cost",
+    "stop_bonus",
 )
 
 REPORT_PAPER = ReportConfig(
@@ -344,7 +346,7 @@ REPORT_SMALL = ReportConfig(
     latent_size=112,
     topic_features=True,
     topic_plan=True,
-    spread=0.3,
+    spread=0.15,
     news_layers=1,
     neighbours=24,
     pre_norm=True,
@@ -352,11 +354,12 @@ REPORT_SMALL = ReportConfig(
     tie_embeddings=True,
     latent_input=True,
     share_batch=True,
-    temperature=0.5,
+    temperature=0.4,
     countdown=True,
     no_repeat=6,
     phrase_cost=0.25,
     stammer_cost=1.5,
+    stop_bonus=0.4,
 )
 
 REPORT_TINY = replace(
@@ -373,6 +376,7 @@ REPORT_TINY = replace(
     countdown=False,
     phrase_cost=0.0,
     stammer_cost=0.0,
+    stop_bonus=0.0,
     no_repeat=0,
 )
 

@@ -68,7 +68,8 @@ class Generator(devti_generator.Generator):
     config: ReportConfig
     decoder: Any
     is_name: Tensor  # (V,)  1 for the token of each topic
-    is_word: Tensor  # (V,)  1 for each token that has a letter
+    is_word: Tensor  # (V,)  1 for each token that has a letter or a digit
+    is_stop: Tensor  # (V,)  1 for each token that ends with a Chinese full stop
 
     def __init__(self, vocab: ReportVocab, config: ReportConfig, decoder: nn.Module) -> None:
         super().__init__(len(vocab.tokens), config)
@@ -85,11 +86,15 @@ class Generator(devti_generator.Generator):
         phrases = GROUPS * config.context * config.borrows_phrases
         self.gate = None
         self.plan = TopicPlan(width) if config.topic_plan else None
-        is_name = torch.zeros(len(vocab.tokens))
-        is_name[vocab.name_tokens] = 1
-        self.register_buffer("is_name", is_name, persistent=False)
-        is_word = [any(map(str.isalpha, vocab.tokens.decode([i]))) for i in range(len(is_name))]
-        self.register_buffer("is_word", torch.tensor(is_word).float(), persistent=False)
+        spelled = [vocab.tokens.decode([i]) for i in range(len(vocab.tokens))]
+        names = set(vocab.name_tokens)
+        kinds = {
+            "is_name": [i in names for i in range(len(spelled))],
+            "is_word": [any(map(str.isalnum, token)) for token in spelled],
+            "is_stop": [token.endswith("。") for token in spelled],
+        }
+        for name, flags in kinds.items():
+            self.register_buffer(name, torch.tensor(flags).float(), persistent=False)
         if (experts := 1 + copies + config.topic_plan + phrases) > 1:
             hidden = nn.Linear(width + phrases, 64)
             self.gate = nn.Sequential(hidden, nn.GELU(), nn.Linear(64, experts))
@@ -215,6 +220,8 @@ class Generator(devti_generator.Generator):
             rules.append(self.vary_phrasing)
         if config.stammer_cost:
             rules.append(self.avoid_stammer)
+        if config.stop_bonus:
+            rules.append(self.shorten_sentences)
         if config.topic_plan:
             rules.append(self.keep_to_plan)
         return rules
@@ -223,6 +230,10 @@ class Generator(devti_generator.Generator):
         """Extension: after "up 26%," the likeliest words are "up 24%," so a recent word costs."""
         recent = history[:, -RECENT:]
         log_probs.scatter_add_(1, recent, -self.config.stammer_cost * self.is_word[recent])
+
+    def shorten_sentences(self, log_probs: Tensor, *_: Any) -> None:
+        """Extension: Chinese strings clauses together, and a small model loses the thread."""
+        log_probs.add_(self.is_stop, alpha=self.config.stop_bonus)
 
     def keep_to_plan(self, log_probs: Tensor, _: Tensor, memory: Memory, *__: Any) -> None:
         """Extension: the other experts know nothing of the plan, and offer topics that it lacks."""
