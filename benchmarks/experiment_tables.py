@@ -117,9 +117,10 @@ TABLES = {
         Row("DeVTI, S-ER", f"{DEVTI} S-ER", "41.70 11.11 6.69 39.86 23.59 20.43 15.09 12.33 -", 3),
         Row("DeVTI, z alone", f"{DEVTI} S-ER --news-layers 0"),
     ]),
-    "report-extensions": Table("train_report.py", "--epochs 1", "bleu_4 rouge_l entity_f1 "
-                               "relation_sentiment_f1 informative_entity_f1", [
-        Row(flags or "all on", flags)
-        for flags in ("", "--no-topic-plan", "--no-topic-features", "--neighbours 0")
+    "report-extensions": Table("train_report.py", "--max-steps 400", "bleu_4 rouge_l entity_f1 "
+                               "informative_entity_f1 other_z_entity_f1 posterior_z_entity_f1", [
+        Row("all on", "", decoding="--split valid"),
+        *(Row(f, f, decoding="--split valid") for f in ("--no-topic-plan", "--no-topic-features")),
+        Row("--neighbours 0", "--neighbours 0"),
     ]),
 }  # fmt: skip

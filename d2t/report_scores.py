@@ -223,9 +223,8 @@ def generate(args: Namespace) -> list[str]:
     names = [
         name for given in args.wanted for name in re.split("[,，、;；]", given) if name.strip()
     ]
-    drafts = writer.draft(
-        writer.jobs(news), dict.fromkeys(names, True), "bf16" if args.bf16 else "fp32"
-    )
+    precision = "bf16" if args.bf16 else "fp32"
+    drafts = writer.draft(writer.jobs(news), dict.fromkeys(names, True), precision)
     lines = []
     for draft, item in zip(drafts, news, strict=True):
         text = draft.text if args.raw else blank_figures(draft.text, item)

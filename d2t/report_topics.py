@@ -7,7 +7,7 @@ Here z acts through the classifier of eq. 11, which the paper uses only in train
 
 Two parts make that work. `TopicFeatures` give each topic a feature of z, so that z can hold what
 the classifier needs. A `TopicPlan` then tells the generator, at every step, which topic comes next.
-Both rest on each topic's name being a single token.
+Both rest on each topic's name being a single token; see `Subwords`.
 
 B texts   N topics   P topics in a plan   T tokens   Q steps   K vectors in z   Z the size of each
 D width   F pieces of evidence for a topic

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import NamedTuple, cast
 
 import torch
@@ -192,8 +193,10 @@ def plan(
     topics = []
     for row, asked in zip(p.tolist(), chosen.tolist(), strict=True):
         # Labels such as "profit, positive" and "profit, neutral" share a name. The likelier counts.
-        rising = {
-            names[n]: row[n] for n in sorted(range(len(row)), key=row.__getitem__) if asked[n]
-        }
-        topics.append(dict(sorted(rising.items(), key=lambda topic: -topic[1])))
+        named: dict[str, float] = {}
+        for probability, name in sorted(
+            compress(zip(row, names, strict=True), asked), reverse=True
+        ):
+            named.setdefault(name, probability)
+        topics.append(named)
     return model.planned(batch, chosen), topics
