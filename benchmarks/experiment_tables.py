@@ -94,8 +94,8 @@ TABLES = {
         WITH_BOTH._replace(name="+ D-NR & A-IR"),
         Row("+ D-NR & D-IR", D_IR, "32.47 91.05 46.08 24.97 18.01"),
     ]),
-    "extensions": Table("train_table.py", f"{SHORT} --countdown", f"{FACTS} wrong_weekday "
-                        "repeats", [
+    "extensions": Table("train_table.py", f"{SHORT} --length-scale 1 --countdown",
+                        f"{FACTS} wrong_weekday repeats", [
         Row("all on", "", seeds=3),
         *(Row(f"--no-{name}", f"--no-{name}") for name in SWITCHES.split()),
         Row("--feed attention", "--feed attention"),

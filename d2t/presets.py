@@ -58,7 +58,7 @@ class TableExtensions:
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a word pair")
     threshold: float = option(0.2, "with --selection, report numbers this likely", high=1)
     copy_rules: bool = option(False, "copy only the likeliest number, and each number once")
-    length_scale: float = option(1.0, "without --min-length, lengthen the raw text this much")
+    length_scale: float = option(1.0, "with --selection, lengthen the raw text this much")
     comparison_gain: float = option(1.0, "with --comparisons, heed them this much when writing")
 
 
@@ -175,7 +175,6 @@ TABLE_TINY = replace(
     min_length=30,
     min_plan=0,
     phrase_cost=0.0,
-    length_scale=1.0,
     comparison_gain=1.0,
 )
 

@@ -124,8 +124,7 @@ class TableModel(LiModel):
         if self.selector is not None:
             p = self.selection_odds(batch, encoded).sigmoid() * batch.numeric
             chosen = choose(p, batch, self.vocab, config.threshold)
-            length = fitting_length(p, length)
-        length = config.length_scale * length
+            length = config.length_scale * fitting_length(p, length)
         if config.min_length is not None:
             length = torch.full_like(length, config.min_length)
         memory, state = self.memory_for(batch, encoded, chosen, length.round().long())

@@ -195,7 +195,8 @@ def ranking_scores(model: TableModel | None, games: list[Game]) -> Scores:
 
 # ---- What the commands of `eval.py` do for game summaries.
 
-NEEDS = {"threshold": "selector", "min_plan": "planner"}  # the part that reads each flag
+# The part that reads each flag.
+NEEDS = {"threshold": "selector", "length_scale": "selector", "min_plan": "planner"}
 
 
 def earlier_games(args: Namespace, given: list[Game] | None) -> list[Game]:
