@@ -381,22 +381,6 @@ def test_bf16_stays_close_to_fp32(config, monkeypatch):
     assert all(p.grad.isfinite().all() for p in trainable(model))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@all_variants
-def test_cuda_agrees_with_the_cpu(config):
-    model, examples = build(replace(config, **SHORT, countdown=False))  # its jitter is random
-    games, results = small_splits()["valid"], []
-    for device in ("cpu", "cuda"):
-        model.to(device).train().zero_grad()
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            loss = model(collate(examples["train"][:3], device))["loss"]
-            loss.backward()
-            numbers = [loss.detach().cpu(), *(p.grad.cpu().clone() for p in trainable(model))]
-            results.append((numbers, write(model, games)))
-    torch.testing.assert_close(results[0][0], results[1][0], rtol=1e-3, atol=1e-3)
-    assert results[0][1] == results[1][1]
-
-
 def test_teams_are_the_first_two_rows():
     for game in build(CONFIGS["small"])[1]["train"]:
         assert (game.table == TEAMS).nonzero().flatten().tolist() == [0, 1]

@@ -1,0 +1,249 @@
+"""What is each of Li et al.'s parts for? Train the paper's model with and without it, and ask.
+
+python -m benchmarks.claims toy
+python -m benchmarks.claims rotowire --jobs 12      on a GPU
+
+The model is `LiModel`, with nothing added. For one seed, every variant starts from the same weights
+and sees the same batches. Each measure is a percentage on validation games, and higher is better.
+Stop it whenever you like: the same command goes on from where it was.
+
+B games   R rows   C columns   D width   T steps
+"""
+
+import json
+import re
+from argparse import Namespace
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from benchmarks.claims_data import Purified, toy_splits
+from d2t import bootstrap, cli
+from d2t.batching import chunks, collate
+from d2t.check_judges import check_summary
+from d2t.config import add_flags, with_flags
+from d2t.devices import choose_device, device_of
+from d2t.presets import TABLE_PAPER_TINY, TableConfig
+from d2t.runs import Run
+from d2t.table_data import Example, TableVocab, prepare
+from d2t.table_games import Game
+from d2t.table_model import TASK, TableModel, build_model, train_model
+from d2t.table_writing import write
+from d2t.text_scores import percentage, text_tallies, totals
+
+TOY = replace(TABLE_PAPER_TINY, epochs=1, width=32, pointer_width=16, min_length=30, max_length=45)
+ROTOWIRE = replace(
+    TABLE_PAPER_TINY, epochs=8, batch_size=32, learning_rate=8e-3, weight_decay=0.1, width=128,
+    feature_width=32, pointer_width=64, dropout=0.1, min_count=5, min_length=110, max_length=160,
+    precision="auto",
+)  # fmt: skip
+DATA = {"toy": (toy_splits, TOY), "rotowire": (Purified, ROTOWIRE)}
+
+WITHOUT: dict[str, dict[str, Any]] = {
+    "NR": {"nr_weight": 0}, "IR": {"ir_weight": 0}, "GatedGAT": {"gat_layers": 0},
+}  # fmt: skip
+# What each part should improve. These were fixed before any model was trained.
+QUESTIONS = {
+    "NR": ["probe", "probe_one_game", "led", "bleu_4"],
+    "IR": ["next_statistic", "statistics_f1", "bleu_4"],
+    "GatedGAT": ["winner", "led", "team", "bleu_4"],
+}
+LABELS = {
+    "probe": "a probe reads which number is larger",
+    "probe_one_game": "the same, fitted on one game",
+    "led": '"led" and "game-high" are true',
+    "next_statistic": "picks the reference's next statistic",
+    "statistics_f1": "F1 of the statistics told of a player",
+    "winner": "the winner is right",
+    "team": "a player's team is right",
+    "bleu_4": "BLEU",
+}
+CLAIM_TYPES = {"led": r"PLAYER-\w+_RANK", "winner": "TEAM-RESULT", "team": "PLAYER-TEAM"}
+OPTIONAL = ("REB", "AST", "STL", "BLK")  # Points are always told, and these are a matter of choice.
+Counts = dict[str, list[list[int]]]  # For each measure and game: how many were right, of how many.
+
+# ---- The measures
+
+
+def larger(batch: Example) -> Tensor:
+    """Whether row i has a larger number than row k, in one table's column.  (B, R, R, C)"""
+    same_table = batch.table.unsqueeze(2) == batch.table.unsqueeze(1)
+    rivals = same_table.unsqueeze(-1) & batch.numeric.unsqueeze(2) & batch.numeric.unsqueeze(1)
+    return rivals & (batch.number.unsqueeze(2) > batch.number.unsqueeze(1))
+
+
+def margins(records: Tensor, probe: Tensor) -> Tensor:
+    """w . (r_i - r_k) for each two records of a column.  (B, R, C, D) -> (B, R, R, C)"""
+    size = records @ probe
+    return size.unsqueeze(2) - size.unsqueeze(1)
+
+
+def fit_probe(records: Tensor, pairs: Tensor) -> Tensor:
+    """Logistic regression for the one direction, (D,), along which the larger number lies."""
+    probe = records.new_zeros(records.shape[-1], requires_grad=True)
+    optimizer = torch.optim.LBFGS([probe], max_iter=60, line_search_fn="strong_wolfe")
+    records = records / records.std()
+
+    def loss() -> Tensor:
+        optimizer.zero_grad()
+        value = F.softplus(-margins(records, probe)[pairs]).mean() + 1e-4 * probe.square().sum()
+        value.backward()
+        return value
+
+    optimizer.step(loss)
+    return probe.detach()
+
+
+def next_statistic(model: TableModel, batch: Example, log_attention: Tensor) -> list[Tensor]:
+    """Where the reference copies an optional statistic, is it the model's first choice of that row?
+
+    Returns the steps at which it is, and all such steps. Both are (B, T).
+    """
+    columns = batch.column.new_tensor([model.vocab.columns[column] for column in OPTIONAL])
+    optional = (torch.isin(batch.column, columns) & batch.numeric).flatten(1)  # (B, R * C)
+    cell, width = model.decoder.cell_of(batch.actions[..., 0]), batch.column.shape[2]  # (B, T)
+    certain = (batch.actions != 0).sum(dim=-1) == 1
+    asked = certain & (cell >= 0) & optional.gather(1, cell.clamp(min=0))
+    rows = torch.arange(optional.shape[1], device=cell.device) // width
+    rivals = optional.unsqueeze(1) & (rows == (cell // width).unsqueeze(-1))  # (B, T, R * C)
+    return [asked & (log_attention.masked_fill(~rivals, -torch.inf).argmax(-1) == cell), asked]
+
+
+@torch.no_grad()
+def inner_counts(model: TableModel, examples: dict[str, list[Example]]) -> Counts:
+    """The measures that look inside the model. The probes are fitted on training games."""
+    device, counts = device_of(model.eval()), defaultdict(list)
+    batch = collate(examples["train"][:64], device)
+    records, pairs = model.encoder(batch).records, larger(batch)
+    probes = {
+        "probe": fit_probe(records, pairs),
+        "probe_one_game": fit_probe(records[:1], pairs[:1]),
+    }
+    for indices in chunks(range(len(examples["valid"])), 64):
+        batch = collate([examples["valid"][i] for i in indices], device)
+        encoded, pairs = model.encoder(batch), larger(batch)
+        _, log_attention = model.decoder(*model.start(batch, encoded), batch.previous)
+        found = {n: [pairs & (margins(encoded.records, w) > 0), pairs] for n, w in probes.items()}
+        found["next_statistic"] = next_statistic(model, batch, log_attention)
+        for name, masks in found.items():
+            counts[name] += torch.stack([mask.flatten(1).sum(1) for mask in masks], 1).tolist()
+    return counts
+
+
+def told(game: Game, text: str) -> dict[str, set[str]]:
+    """The optional statistics that a text gives of each player whose points it gives."""
+    claims = [claim for claim in check_summary(game, text) if claim.entity]
+    types = {f"PLAYER-{column}" for column in OPTIONAL}
+    players = {str(claim.entity) for claim in claims if claim.type == "PLAYER-PTS"}
+    return {player: {c.type for c in claims if c.entity == player} & types for player in players}
+
+
+def text_counts(texts: list[str], games: list[Game]) -> Counts:
+    """The measures of what the model writes, by the fact checker."""
+    counts = defaultdict(list)
+    for text, game in zip(texts, games, strict=True):
+        claims = [claim for claim in check_summary(game, text) if claim.correct is not None]
+        for name, pattern in CLAIM_TYPES.items():
+            verdicts = [claim.correct for claim in claims if re.fullmatch(pattern, claim.type)]
+            counts[name].append([verdicts.count(True), len(verdicts)])
+        ours, theirs = told(game, text), told(game, " ".join(game.summary))
+        both = [(ours[player], theirs[player]) for player in ours.keys() & theirs.keys()]
+        matched, stated = sum(len(a & b) for a, b in both), sum(len(a) + len(b) for a, b in both)
+        counts["statistics_f1"].append([2 * matched, stated])
+    return counts
+
+
+# ---- The runs
+
+
+def measure(data: str, config: TableConfig, variant: str, games: list[Game], folder: Path) -> None:
+    """Train one variant with one seed, and leave its texts and counts in its folder."""
+    torch.set_num_threads(1)
+    splits, device = DATA[data][0](), choose_device()
+    vocab, examples = prepare(splits, config)
+    torch.manual_seed(config.seed)
+    first_weights = build_model(vocab).state_dict()
+    config = replace(config, **WITHOUT.get(variant, {}))
+    model = build_model(TableVocab.from_json(vocab.to_json(), config))
+    model.load_state_dict(first_weights, strict=False)
+    model.to(device)
+    run = Run.choose(folder, "", resume=True)
+    run.begin(TASK, splits.source, "utf-8", splits.fingerprint("train"), config, vocab.to_json())
+    if variant != "untrained":
+        train_model(model, examples, run)
+    texts = write(model, games)
+    run.write_lines("valid.txt", texts)
+    run.write_json("counts.json", inner_counts(model, examples) | text_counts(texts, games))
+
+
+def tallies(folder: Path, games: list[Game]) -> bootstrap.System:
+    counts, texts = Run(folder).read_json("counts.json"), (folder / "valid.txt").read_text("utf-8")
+    bleu = text_tallies(texts.splitlines(), [" ".join(game.summary) for game in games])[0]
+    return [bleu, *(percentage(name, *zip(*rows, strict=True)) for name, rows in counts.items())]
+
+
+def effects(args: Namespace) -> list[dict[str, Any]]:
+    """For each question: the measure with and without the part, and the gap with its interval."""
+    open_data, preset = DATA[args.data]
+    splits, config = open_data(), with_flags(preset, args)
+    prepare(splits, config)  # once, so that every run finds it in the cache
+    games, seeds = splits["valid"], range(args.seeds)
+    runs = [(variant, seed) for seed in seeds for variant in ("full", *WITHOUT)]
+    runs.append(("untrained", 0))
+    folders = {run: args.out / args.data / "{}-{}".format(*run) for run in runs}
+    with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
+        jobs = [
+            pool.submit(measure, args.data, replace(config, seed=seed), variant, games, folder)
+            for (variant, seed), folder in folders.items()
+            if not (folder / "counts.json").exists()
+        ]
+        for job in jobs:
+            job.result()
+    systems = {run: tallies(folder, games) for run, folder in folders.items()}
+    floors, rows = totals(systems["untrained", 0]), []
+    for part, names in QUESTIONS.items():
+        sides = ([systems[variant, seed] for seed in seeds] for variant in ("full", part))
+        found = bootstrap.compare(*sides, draws=2000)
+        for name in names:
+            about = {"part": part, "measure": LABELS[name], "untrained": floors[name]}
+            rows.append(about | found[name]._asdict())
+    return rows
+
+
+def markdown(rows: list[dict[str, Any]]) -> str:
+    def number(value: float | None, form: str = ".1f") -> str:
+        return "" if value is None else format(value, form)
+
+    lines = [["part", "measure", "untrained", "without", "with", "effect", "95% interval"]]
+    lines.append(["---"] * len(lines[0]))
+    for row in rows:
+        levels = (number(row[name]) for name in ("untrained", "b", "a"))
+        interval = " to ".join(number(end, "+.1f") for end in row["interval"] or [])
+        effect = number(row["difference"], "+.1f")
+        lines.append([row["part"], row["measure"], *levels, effect, interval])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+@cli.command
+def main() -> None:
+    parser = cli.Parser(description=__doc__)
+    parser.add_argument("data", choices=DATA)
+    parser.add_argument("--seeds", type=int, default=3, help="for each variant")
+    parser.add_argument("--jobs", type=int, default=2, help="runs at once, each on one core")
+    parser.add_argument("--out", type=Path, default=Path("runs/claims"), help="for the runs")
+    add_flags(parser, TableConfig, ("epochs", "width", "batch_size", "learning_rate"), "the budget")
+    args = parser.parse_args()
+    rows = effects(args)
+    (args.out / f"{args.data}.json").write_text(json.dumps(rows))
+    print(markdown(rows))
+
+
+if __name__ == "__main__":
+    main()
