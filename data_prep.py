@@ -6,9 +6,18 @@ Training does all it needs of this by itself; this script is for looking first.
 from argparse import Namespace
 
 from d2t import cli
-from d2t.config import FILE_SETTINGS, TrainConfig, add_flags, default_preset, flag, with_flags
+from d2t.config import (
+    FILE_SETTINGS,
+    REPORT_PRESETS,
+    TABLE_PRESETS,
+    ReportConfig,
+    TrainConfig,
+    add_flags,
+    default_preset,
+    flag,
+    with_flags,
+)
 from d2t.files import UserError
-from d2t.presets import REPORT_PRESETS, TABLE_PRESETS, ReportConfig
 
 
 def tables(args: Namespace) -> None:
@@ -31,9 +40,8 @@ def tables(args: Namespace) -> None:
 
 def reports(args: Namespace) -> None:
     from d2t.devices import choose_device
-    from d2t.report_data import prepare
+    from d2t.report_data import describe, length_table, open_pairs, prepare
     from d2t.report_labels import load_labeller
-    from d2t.report_splits import describe, length_table, open_pairs
 
     preset = default_preset(args.data)
     config = with_flags(REPORT_PRESETS[preset], args)
@@ -55,7 +63,7 @@ def main() -> None:
     add_flags(parser, ReportConfig, FILE_SETTINGS, "labelling reports")
     args = parser.parse_args()
 
-    from d2t.report_splits import is_report_data  # it loads torch, which --help should not wait for
+    from d2t.report_data import is_report_data  # it loads torch, which --help should not wait for
 
     (reports if is_report_data(args.data) else tables)(args)
 

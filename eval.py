@@ -17,8 +17,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
 
-from d2t import check_judges, cli, comparison, presets
-from d2t.config import FILE_SETTINGS, add_flags, flag
+from d2t import check_judges, cli, config
+from d2t.config import FILE_SETTINGS, ReportConfig, TableConfig, add_flags, flag
 from d2t.files import (
     UserError,
     check_output,
@@ -27,10 +27,9 @@ from d2t.files import (
     read_texts,
     write_atomic,
 )
-from d2t.presets import ReportConfig, TableConfig
 
 # The settings of each paper that can be chosen after training.
-DECODING = {"table": presets.TABLE_DECODING, "report": presets.REPORT_DECODING}
+DECODING = {"table": config.TABLE_DECODING, "report": config.REPORT_DECODING}
 LABELLING = (*FILE_SETTINGS, "bert")
 Result = TypeVar("Result")
 
@@ -59,7 +58,7 @@ def write_texts(path: Path | None, texts: list[str]) -> None:
 
 def inputs_of(args: Namespace) -> list[Path]:
     """What --output must not replace: all that the command reads, and all that trained the run."""
-    from d2t.datasets import data_folder
+    from d2t.files import data_folder
 
     names = [getattr(args, name, None) for name in ("run", "input", "data", "extractor_data")]
     if args.run and (args.run / "config.json").is_file():
@@ -74,7 +73,7 @@ def inputs_of(args: Namespace) -> list[Path]:
 
 def commands_for(args: Namespace) -> ModuleType:
     """`table_scores` or `report_scores`, by the kind of run or of data."""
-    from d2t.report_splits import is_report_data
+    from d2t.report_data import is_report_data
     from d2t.runs import Run
 
     task = Run(args.run).task() if args.run else "report" if is_report_data(args.data) else "table"
@@ -135,12 +134,12 @@ def compare(args: Namespace) -> None:
     from d2t.text_scores import text_tallies
 
     check_sources(args, "compare")
-    a, b = comparison.sides(args)
+    a, b = cli.sides(args)
     if args.ref:
         tallies = [against_references(system, text_tallies) for system in a + b]
     else:
-        tallies = comparison.tallies_on_data(a + b, list(map(commands_for, a + b)))
-    comparison.report(tallies[: len(a)], tallies[len(a) :], args.json)
+        tallies = cli.tallies_on_data(a + b, list(map(commands_for, a + b)))
+    cli.print_comparison(tallies[: len(a)], tallies[len(a) :], args.json)
 
 
 def generate(args: Namespace) -> None:
@@ -153,8 +152,8 @@ def check(args: Namespace) -> None:
 
 
 def explain(args: Namespace) -> None:
+    from d2t.explain_page import serve
     from d2t.explain_report import ReportPage
-    from d2t.explain_server import serve
     from d2t.explain_table import GamePage
 
     if args.port is not None and not args.serve:
@@ -218,7 +217,7 @@ def main() -> None:
     add_decoding(sub)
 
     sub = command(compare, "Compare --hyp A B, or --run A... --against B..., score by score.")
-    comparison.add_arguments(sub)
+    cli.add_sides(sub)
     add_scoring(sub)
 
     sub = command(generate, "Write about each game or each piece of news, one text a line.")

@@ -6,7 +6,7 @@ python train_report.py --data news-reports    the paper's data
 """
 
 from d2t import cli
-from d2t.presets import REPORT_PRESETS
+from d2t.config import REPORT_PRESETS
 
 
 @cli.command
@@ -22,8 +22,7 @@ def main() -> None:
     from d2t.bert import Bert
     from d2t.devices import choose_device, join, leave
     from d2t.report_baselines import build_model
-    from d2t.report_data import BertExamples, prepare
-    from d2t.report_figures import blank_figures
+    from d2t.report_data import BertExamples, open_pairs, prepare
     from d2t.report_labels import load_bert, load_labeller
     from d2t.report_scores import (
         TopicScorer,
@@ -32,8 +31,7 @@ def main() -> None:
         swapped_z_scores,
         topics_line,
     )
-    from d2t.report_splits import open_pairs
-    from d2t.report_writing import TASK, Writer
+    from d2t.report_writing import TASK, Writer, blank_figures
     from d2t.runs import Run
     from d2t.text_scores import merge, show
     from d2t.training import train

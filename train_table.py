@@ -6,7 +6,7 @@ python train_table.py --data rotowire        the real thing, in under an hour on
 """
 
 from d2t import cli
-from d2t.presets import TABLE_PRESETS
+from d2t.config import TABLE_PRESETS
 
 
 @cli.command
@@ -26,8 +26,7 @@ def main() -> None:
     from d2t.table_model import TASK, build_model, train_model
     from d2t.table_scores import ranking_scores
     from d2t.table_splits import open_splits
-    from d2t.table_templates import headline
-    from d2t.table_writing import write
+    from d2t.table_writing import headline, write
     from d2t.text_scores import show
 
     # 1. Find the run folder. A resumed run remembers its data and its settings.

@@ -17,8 +17,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from d2t.check_judges import Claim, check_summary, is_wording
-from d2t.datasets import data_folder
-from d2t.files import read_texts
+from d2t.files import data_folder, read_texts
 from d2t.table_games import Game
 from d2t.table_splits import open_splits
 

@@ -25,20 +25,22 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from benchmarks.claims_data import Purified, toy_splits
-from d2t import bootstrap, cli
+from d2t import cli
 from d2t.batching import chunks, collate
 from d2t.check_judges import check_summary
-from d2t.config import add_flags, with_flags
+from d2t.config import TABLE_PAPER_TINY, TableConfig, add_flags, with_flags
 from d2t.devices import choose_device, device_of
-from d2t.presets import TABLE_PAPER_TINY, TableConfig
 from d2t.runs import Run
 from d2t.table_data import Example, TableVocab, prepare
 from d2t.table_games import Game
 from d2t.table_model import TASK, TableModel, build_model, train_model
 from d2t.table_writing import write
-from d2t.text_scores import percentage, text_tallies, totals
+from d2t.text_scores import System, compare, percentage, text_tallies, totals
 
-TOY = replace(TABLE_PAPER_TINY, epochs=1, width=32, pointer_width=16, min_length=30, max_length=45)
+TOY = replace(
+    TABLE_PAPER_TINY, epochs=1, width=32, pointer_width=16, init_range=0.3, min_length=30,
+    max_length=45,
+)  # fmt: skip
 ROTOWIRE = replace(
     TABLE_PAPER_TINY, epochs=8, batch_size=32, learning_rate=8e-3, weight_decay=0.1, width=128,
     feature_width=32, pointer_width=64, dropout=0.1, min_count=5, min_length=110, max_length=160,
@@ -183,7 +185,7 @@ def measure(data: str, config: TableConfig, variant: str, games: list[Game], fol
     run.write_json("counts.json", inner_counts(model, examples) | text_counts(texts, games))
 
 
-def tallies(folder: Path, games: list[Game]) -> bootstrap.System:
+def tallies(folder: Path, games: list[Game]) -> System:
     counts, texts = Run(folder).read_json("counts.json"), (folder / "valid.txt").read_text("utf-8")
     bleu = text_tallies(texts.splitlines(), [" ".join(game.summary) for game in games])[0]
     return [bleu, *(percentage(name, *zip(*rows, strict=True)) for name, rows in counts.items())]
@@ -210,7 +212,7 @@ def effects(args: Namespace) -> list[dict[str, Any]]:
     floors, rows = totals(systems["untrained", 0]), []
     for part, names in QUESTIONS.items():
         sides = ([systems[variant, seed] for seed in seeds] for variant in ("full", part))
-        found = bootstrap.compare(*sides, draws=2000)
+        found = compare(*sides, draws=2000)
         for name in names:
             about = {"part": part, "measure": LABELS[name], "untrained": floors[name]}
             rows.append(about | found[name]._asdict())

@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 from d2t import cli
-from d2t.report_splits import open_pairs
+from d2t.report_data import open_pairs
 from d2t.runs import Run
 from d2t.table_splits import open_splits
 

@@ -11,10 +11,9 @@ import time
 from pathlib import Path
 
 from d2t.bleu import bleu
-from d2t.check_mentions import number_at
-from d2t.datasets import data_folder
+from d2t.check_phrases import number_at
 from d2t.devices import choose_device
-from d2t.files import read_lines
+from d2t.files import data_folder, read_lines
 from d2t.table_facts import FACT_SCORES, Fact, fact_scores, load_extractor
 from d2t.table_splits import open_splits
 

@@ -14,9 +14,9 @@ import torch
 
 from d2t import cli
 from d2t.batching import collate
+from d2t.config import TABLE_PRESETS
 from d2t.devices import choose_device
 from d2t.kernels import cuda_graphs
-from d2t.presets import TABLE_PRESETS
 from d2t.table_data import prepare
 from d2t.table_model import build_model
 from d2t.table_splits import open_splits

@@ -13,10 +13,9 @@ from statistics import mean, stdev
 
 from d2t import cli
 from d2t.check_judges import check_summary
-from d2t.check_mentions import find_mentions
-from d2t.datasets import data_folder
+from d2t.check_phrases import find_mentions
 from d2t.devices import choose_device
-from d2t.files import read_lines
+from d2t.files import data_folder, read_lines
 from d2t.prose import sentences
 from d2t.runs import Run
 from d2t.table_games import MISSING, NAME_COLUMNS, Game

@@ -9,10 +9,11 @@ import random
 import sys
 from pathlib import Path
 
+from d2t.config import LABEL_KINDS, REPORT_SMALL
 from d2t.devices import choose_device
 from d2t.files import read_text
-from d2t.presets import LABEL_KINDS, REPORT_SMALL
 from d2t.prose import split_sentences
+from d2t.report_data import open_pairs
 from d2t.report_labels import (
     TYPES,
     Matcher,
@@ -23,7 +24,6 @@ from d2t.report_labels import (
     read_labelled,
     train_tagger,
 )
-from d2t.report_splits import open_pairs
 
 
 def sentiment(name: str, rows: list[tuple[str, float]], learned: dict[str, float] | None) -> None:

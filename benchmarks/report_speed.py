@@ -14,12 +14,10 @@ import torch
 from torch import nn
 from transformers import BartConfig, BartForConditionalGeneration
 
+from d2t.config import REPORT_SMALL, ReportConfig
 from d2t.devices import choose_device
-from d2t.presets import REPORT_SMALL, ReportConfig
-from d2t.report_data import ReportVocab
+from d2t.report_data import Library, Pair, ReportVocab
 from d2t.report_extensions import DeVTI, transformer
-from d2t.report_retrieval import Library
-from d2t.report_splits import Pair
 from d2t.report_writing import Writer
 from d2t.vocab import BYTES, END, Subwords
 

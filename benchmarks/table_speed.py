@@ -23,8 +23,8 @@ import torch
 import torch.nn.functional as F
 
 from d2t.batching import collate, shuffled_batches
+from d2t.config import TABLE_PAPER
 from d2t.devices import choose_device
-from d2t.presets import TABLE_PAPER
 from d2t.table_data import prepare
 from d2t.table_model import build_model
 from d2t.table_splits import open_splits

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from d2t.devices import choose_device
-from d2t.report_splits import open_pairs
+from d2t.report_data import open_pairs
 from d2t.report_writing import TASK, Writer
 from d2t.runs import Run
 

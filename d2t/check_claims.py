@@ -15,7 +15,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from d2t import check_phrases as ph
-from d2t.check_mentions import Outline, Unit, outlines
+from d2t.check_phrases import Outline, Unit, outlines
 from d2t.table_games import WEEKDAYS, Game
 
 LOW_SCORE = 55  # fewer points than this are not taken for a team's final score

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from d2t.check_claims import ELSEWHERE, HERE, Reading, read_claims
-from d2t.check_mentions import Unit
+from d2t.check_phrases import Unit
 from d2t.files import UserError, read_lines, read_texts
 from d2t.table_games import MISSING, WEEKDAYS, Entity, Game, as_number, read_games
 

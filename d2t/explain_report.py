@@ -39,12 +39,11 @@ from d2t.explain_page import (
 )
 from d2t.files import UserError
 from d2t.prose import HAN, split_sentences
+from d2t.report_data import Pair, tidy
 from d2t.report_extensions import DeVTI
-from d2t.report_figures import blank_figures
 from d2t.report_labels import Labeller, load_labeller, polarity
 from d2t.report_scores import load_with_data, standing_in
-from d2t.report_splits import Pair, tidy
-from d2t.report_writing import Draft, Job, Writer
+from d2t.report_writing import Draft, Job, Writer, blank_figures
 from d2t.vae import Gaussian, gaussian_kl
 
 PAPER = "Disentangled Variational Topic Inference for Topic-Accurate Financial Report Generation"

@@ -17,7 +17,7 @@ from torch import Tensor
 from d2t.attention import attention_weights
 from d2t.batching import collate
 from d2t.check_judges import Claim, check_sentences, tally, verdict
-from d2t.check_mentions import number_at
+from d2t.check_phrases import number_at
 from d2t.cli import pick
 from d2t.devices import device_of
 from d2t.explain_page import (
@@ -58,8 +58,7 @@ from d2t.table_games import (
 from d2t.table_model import TASK, TableModel
 from d2t.table_scores import load, summaries
 from d2t.table_splits import open_splits
-from d2t.table_templates import headline
-from d2t.table_writing import readable, search
+from d2t.table_writing import headline, readable, search
 
 PAPER = "Improving Encoder by Auxiliary Supervision Tasks for Table-to-Text Generation"
 TERMS = {

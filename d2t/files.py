@@ -1,18 +1,23 @@
-"""Reading users' files, and writing ours so that a crash never leaves half of one."""
+"""Reading users' files and data sets, and writing ours so that a crash never leaves half of one."""
 
 import contextlib
 import csv
+import hashlib
+import http.client
 import io
 import json
 import logging
 import os
+import random
 import re
 import time
+import urllib.request
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 log = logging.getLogger(__name__)
 
@@ -214,3 +219,97 @@ def read_rows(text: str, name: object, required: list[str]) -> list[tuple[str, d
     if not rows:
         raise UserError(f"{name}: has a header but no rows")
     return rows
+
+
+# ---- Fetching a public data set: pinned to one version, verified, and saved whole or not at all.
+
+
+def data_folder() -> Path:
+    """Where named data sets live."""
+    return Path(os.environ.get("D2T_DATA") or "data")
+
+
+def blob_id(data: bytes) -> str:
+    """The checksum that git, and so GitHub, publishes for a file."""
+    return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+
+
+def fetch_bytes(url: str, advice: str, optional: bool = False) -> bytes:
+    """The whole of what `url` serves. If it is `optional` and the server lacks it, nothing."""
+    log.info("downloading %s", url)
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            return response.read()
+    except (OSError, http.client.HTTPException) as error:
+        if optional and getattr(error, "code", None) in (403, 404):
+            return b""
+        raise UserError(f"the download failed ({error!r}); {advice}") from None
+
+
+@dataclass(frozen=True)
+class Download:
+    """A published file, and the hash by which git knows it."""
+
+    url: str
+    blob_id: str
+
+    def fetch(self) -> Path:
+        """Return the verified file in the data folder, downloading it first if it is absent."""
+        path = data_folder() / self.url.rsplit("/", 1)[-1]
+        if path.exists():
+            if blob_id(path.read_bytes()) != self.blob_id:
+                raise UserError(f"{path}: not the published file; delete it and try again")
+            return path
+
+        by_hand = f"download {self.url} yourself and put it at {path}"
+        data = fetch_bytes(self.url, by_hand)
+        if blob_id(data) != self.blob_id:
+            raise UserError(f"the download was cut short or altered; try again, or {by_hand}")
+        write_atomic(path, data)
+        return path
+
+
+# ---- The three splits of a data set: how they are held, and made when a file has none.
+
+SPLITS = ("train", "valid", "test")
+SPLIT_NAMES = {name: name for name in SPLITS} | dict.fromkeys(["dev", "val", "validation"], "valid")
+Item = TypeVar("Item")
+
+
+@dataclass
+class Dataset(Generic[Item]):
+    """Games, or pairs of news and report, by split: `data["valid"]` is a list of them."""
+
+    source: str  # a name or an absolute path, which `--data` would accept again
+    splits: dict[str, list[Item]]
+
+    def __contains__(self, split: str) -> bool:
+        return bool(self.splits.get(split))
+
+    def __getitem__(self, split: str) -> list[Item]:
+        if split not in self:
+            raise UserError(
+                f"{self.source}: has no {split} split; add {split}.json to a folder, or to a CSV "
+                f"some rows with {split} in the split column"
+            )
+        return self.splits[split]
+
+    def content(self, splits: tuple[str, ...]) -> bytes:
+        """What `fingerprint` hashes. Saved runs hold that hash, so this must never change."""
+        return repr([self.splits[split] for split in splits]).encode()
+
+    def fingerprint(self, *splits: str) -> str:
+        return hashlib.sha256(self.content(splits)).hexdigest()[:16]
+
+
+def divide(
+    items: list[Item], key: Callable[[Item], Hashable], seed: int, name: str
+) -> dict[str, list[Item]]:
+    """80/10/10 at random. Items with one key stay together, or the scores would flatter."""
+    keys = list(dict.fromkeys(map(key, items)))
+    if len(keys) < 3:
+        raise UserError(f"{name}: needs at least 3 different examples, to be split in 3")
+    random.Random(seed).shuffle(keys)
+    tenth = max(1, len(keys) // 10)
+    held_out = {k: SPLITS[1 + i // tenth] for i, k in enumerate(keys[: 2 * tenth])}
+    return {s: [item for item in items if held_out.get(key(item), "train") == s] for s in SPLITS}

@@ -26,9 +26,9 @@ from torch import Tensor, nn
 
 from d2t import devti_model
 from d2t.attention import attend, masked_mean
+from d2t.config import LSTMS, ReportConfig
 from d2t.devti_model import Terms, gaussian_encoder
 from d2t.kernels import bilstm
-from d2t.presets import LSTMS, ReportConfig
 from d2t.report_data import Example, ReportVocab
 from d2t.report_extensions import DeVTI, Generator, Memory, ReportModel, transformer
 from d2t.vae import Gaussian, gaussian_kl

@@ -11,22 +11,18 @@ from dataclasses import dataclass
 import torch
 
 from d2t.batching import chunks
-from d2t.config import with_flags
+from d2t.config import LABEL_KINDS, ReportConfig, with_flags
 from d2t.devices import choose_device
 from d2t.files import UserError, read_texts
-from d2t.presets import LABEL_KINDS, ReportConfig
-from d2t.report_figures import blank_figures
+from d2t.report_data import Library, Pair, Pairs, open_pairs, read_news, tidy
 from d2t.report_labels import (
     Labeller,
     Labels,
     load_bert,
     load_labeller,
-    split_labels,
     topic_tallies,
 )
-from d2t.report_retrieval import Library
-from d2t.report_splits import Pair, Pairs, open_pairs, read_news, tidy
-from d2t.report_writing import TASK, Draft, Writer
+from d2t.report_writing import TASK, Draft, Writer, blank_figures
 from d2t.runs import Run
 from d2t.text_scores import Scores, Tally, merge, text_scores, text_tallies, totals
 from d2t.vae import active_units, gaussian_kl
@@ -51,7 +47,7 @@ class TopicScorer:
 
     @classmethod
     def of(cls, data: Pairs, split: str, labeller: Labeller) -> "TopicScorer":
-        train = [report for _, report in split_labels(data, "train", labeller)]
+        train = [report for _, report in labeller.label_split(data, "train")]
         common, next_commonest = {}, {}
         for kind in LABEL_KINDS:
             counts = Counter(sorted(label for labels in train for label in labels[kind]))

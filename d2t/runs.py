@@ -9,24 +9,31 @@ scores.json   the scores printed when training ended
 valid.txt     a table run: its summaries of the validation games
 library.pt    a report run with --keep-data: the training pairs
 bert.pt       a report run with --bert: that BERT
+
+The cache, at the end of this file, keeps what several runs can share.
 """
 
+import ast
+import hashlib
+import io
 import itertools
 import json
 import logging
+import os
 import pickle
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
+import torch
 from torch import nn
 
 from d2t.config import FILE_SETTINGS, LIMITS, Config, TrainConfig, default_preset, flag, with_flags
-from d2t.datasets import Dataset, fingerprint, from_bytes, to_bytes
 from d2t.devices import by_leader
-from d2t.files import UserError, json_object, read_text, write_atomic
+from d2t.files import Dataset, UserError, json_object, read_text, write_atomic
 
 log = logging.getLogger(__name__)
 
@@ -280,3 +287,67 @@ class Run:
                 f"{self.folder}: its files are not all of one run; restore them"
             ) from None
         return model.eval()
+
+
+# ---- A cache for what is slow to derive from data: prepared tensors and trained helpers.
+#
+# An entry's name is a hash of its inputs and of the code that made it, so it is never stale.
+# Its content starts with a checksum, so a damaged entry is rebuilt rather than believed.
+
+PACKAGE = Path(__file__).parent
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("D2T_CACHE") or Path.home() / ".cache" / "d2t")
+
+
+@cache
+def imported_by(source: str) -> list[str]:
+    """The d2t modules that some source code imports."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names += [prefix + alias.name for alias in node.names]
+    return [name.split(".")[1] for name in names if name.startswith("d2t.")]
+
+
+def fingerprint(inputs: Iterable[object], modules: Iterable[str] = ()) -> str:
+    """A short hash of some values, the named d2t modules, and every d2t module that they need."""
+    sources, waiting = dict[str, str](), list(modules)
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name] = (PACKAGE / f"{name}.py").read_text("utf-8")
+            waiting += imported_by(sources[name])
+    return hashlib.sha256(repr([*inputs, *sorted(sources.values())]).encode()).hexdigest()[:16]
+
+
+def to_bytes(value: Any) -> bytes:
+    buffer = io.BytesIO()
+    torch.save(value, buffer)
+    return buffer.getvalue()
+
+
+def from_bytes(data: bytes) -> Any:
+    """With `weights_only`, a file can hold tensors and plain values but cannot run code."""
+    return torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+
+
+@by_leader
+def cached(name: str, build: Callable[[], Any]) -> Any:
+    """Return the entry called `name`, from `build()` the first time."""
+    path = cache_folder() / name
+    if path.is_file():
+        stored = path.read_bytes()
+        checksum, data = stored[:32], stored[32:]
+        if hashlib.sha256(data).digest() == checksum:
+            return from_bytes(data)
+        log.warning("%s is damaged; making it again", path)
+
+    value = build()
+    data = to_bytes(value)
+    try:
+        write_atomic(path, hashlib.sha256(data).digest() + data)
+    except UserError as error:  # the result is in hand, so the command can still finish
+        log.warning("%s; set D2T_CACHE to a writable folder to keep it for next time", error)
+    return value

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from d2t.check_judges import Claim, check_sentences, role
-from d2t.check_mentions import OTHER_GAMES, SPELLED, Sentence, find_mentions
+from d2t.check_phrases import OTHER_GAMES, SPELLED, Sentence, find_mentions
 from d2t.table_games import WEEKDAYS, Entity, Game
 
 # ---- Which tokens of a training summary were copied from the table, and from which cells.

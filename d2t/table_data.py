@@ -24,10 +24,10 @@ from torch import Tensor
 from d2t import li_data
 from d2t.attention import without_self
 from d2t.batching import pack, unpack
-from d2t.check_mentions import SPELLED, number_at, read_sentences
-from d2t.datasets import cached, fingerprint
+from d2t.check_phrases import SPELLED, number_at, read_sentences
+from d2t.config import TableConfig
 from d2t.files import UserError
-from d2t.presets import TableConfig
+from d2t.runs import cached, fingerprint
 from d2t.table_alignment import (
     FALSE,
     SUPPORTED,

@@ -16,10 +16,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from d2t import li_decoder, li_encoder
+from d2t.config import TableConfig
 from d2t.li_decoder import State
 from d2t.li_encoder import Encoded
 from d2t.li_ranking import column_ranks
-from d2t.presets import TableConfig
 from d2t.table_alignment import ANSWERS, COMPARISONS, TAGS
 from d2t.table_data import Example, TableVocab
 from d2t.transformer import Countdown

@@ -21,10 +21,10 @@ from torch import Tensor, nn
 from d2t import dld
 from d2t.attention import MASK_VALUE
 from d2t.batching import chunks
-from d2t.check_mentions import read_sentences, type_of
+from d2t.check_phrases import read_sentences, type_of
 from d2t.config import TrainConfig
-from d2t.datasets import cached, fingerprint
 from d2t.devices import device_of
+from d2t.runs import cached, fingerprint
 from d2t.table_games import Entity, Game
 from d2t.table_splits import Splits
 from d2t.text_scores import percent

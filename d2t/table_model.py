@@ -1,7 +1,7 @@
 """The table model that a config asks for: the paper's, ours, or one of the paper's baselines.
 
 `TableModel` is Li et al.'s model with the parts of `table_extensions`, `table_baselines` and
-`table_entities` swapped in, and with a few more rules for the search. A config that turns none of
+`table_baselines` swapped in, and with a few more rules for the search. A config that turns none of
 them on gets the paper's own class.
 
 B games   K beams   R rows   C columns   N = R * C cells   V words
@@ -20,19 +20,20 @@ from torch import Tensor, nn
 
 from d2t import devices, li_decoder
 from d2t.batching import select
-from d2t.config import with_flags
+from d2t.config import FLAT, PLANNED, WITH_COMPARER, TableConfig, with_flags
 from d2t.devices import device_of
 from d2t.kernels import cuda_graphs
 from d2t.li_decoder import State
 from d2t.li_encoder import Encoded
 from d2t.li_model import LiModel, Terms
-from d2t.presets import FLAT, PLANNED, WITH_COMPARER, TableConfig
 from d2t.runs import Run
 from d2t.search import Rule, penalise_repeats
 from d2t.table_alignment import FALSE, TAGS
 from d2t.table_baselines import (
+    EntityDecoder,
     FlatAttention,
     FlatEncoder,
+    HistoryEncoder,
     Planner,
     Reconstructor,
     RowGate,
@@ -41,7 +42,6 @@ from d2t.table_baselines import (
     Verifier,
 )
 from d2t.table_data import Example, TableVocab
-from d2t.table_entities import EntityDecoder, HistoryEncoder
 from d2t.table_extensions import (
     Calendar,
     Decoder,

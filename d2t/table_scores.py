@@ -11,15 +11,13 @@ from torch import Tensor
 from d2t import dld
 from d2t.batching import chunks, collate
 from d2t.check_judges import check_summary, is_wording
-from d2t.config import TrainConfig, flag, with_flags
-from d2t.datasets import cached, fingerprint
+from d2t.config import TABLE_DECODING, TableConfig, TrainConfig, flag, with_flags
 from d2t.devices import choose_device, device_of
 from d2t.files import UserError, read_texts
 from d2t.li_ranking import importance_sets, number_sets
 from d2t.pointer import sort_sets
-from d2t.presets import TABLE_DECODING, TableConfig
 from d2t.prose import detokenize, sentences, tokenize
-from d2t.runs import Run
+from d2t.runs import Run, cached, fingerprint
 from d2t.table_data import summarised, with_derived
 from d2t.table_facts import FACT_SCORES, Extractor, Fact, fact_scores, from_counts, load_extractor
 from d2t.table_games import MAX_TOKENS, Game, read_games

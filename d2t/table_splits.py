@@ -11,9 +11,19 @@ from pathlib import Path, PurePosixPath
 from statistics import mean
 from typing import Any
 
-from d2t.check_mentions import SPELLED, read_sentences
-from d2t.datasets import SPLIT_NAMES, SPLITS, Dataset, Download, data_folder, divide
-from d2t.files import UserError, check_size, decode, read_text
+from d2t.check_phrases import SPELLED, read_sentences
+from d2t.files import (
+    SPLIT_NAMES,
+    SPLITS,
+    Dataset,
+    Download,
+    UserError,
+    check_size,
+    data_folder,
+    decode,
+    divide,
+    read_text,
+)
 from d2t.table_alignment import matches, nearest_first
 from d2t.table_games import WEEKDAYS, Game, parse_games
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from d2t.datasets import data_folder
-from d2t.presets import TABLE_PAPER as PAPER
-from d2t.presets import TABLE_SMALL as SMALL
+from d2t.config import TABLE_PAPER as PAPER
+from d2t.config import TABLE_SMALL as SMALL
+from d2t.files import data_folder
 from d2t.table_data import prepare
 from d2t.table_model import build_model
 from d2t.table_splits import Splits, toy_game

@@ -11,9 +11,16 @@ import pytest
 from conftest import ROOT, toy_games
 from in_process import script
 
-from d2t.bootstrap import Difference, compare, holm, resample
-from d2t.comparison import verdict
-from d2t.text_scores import percentage, text_scores, text_tallies
+from d2t.cli import verdict
+from d2t.text_scores import (
+    Difference,
+    compare,
+    holm,
+    percentage,
+    resample,
+    text_scores,
+    text_tallies,
+)
 
 RUNS = ROOT / "tests" / "runs"
 

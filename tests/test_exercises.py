@@ -15,9 +15,21 @@ from conftest import ROOT
 from in_process import script
 
 from d2t.exercise_cases import expected_results
-from d2t.exercise_demos import DEMOS
-from d2t.exercise_grading import MARKER_SEED, MAX_FILE, gradebook, read_submission, report_on
-from d2t.exercises import EDITION, EXERCISES, HANDOUT_SEED, blank, reference, restore, text_of
+from d2t.exercises import (
+    EDITION,
+    EXERCISES,
+    HANDOUT_SEED,
+    MARKER_SEED,
+    MAX_FILE,
+    blank,
+    gradebook,
+    read_submission,
+    reference,
+    report_on,
+    restore,
+    text_of,
+)
+from docs.demo import DEMOS
 
 DLD = (ROOT / "d2t" / "dld.py").read_text("utf-8")
 
@@ -141,7 +153,7 @@ def test_a_demo_learns_and_needs_just_the_answers_that_its_handout_has(name, mon
     before, after = DEMOS[name]()
     assert before < 65 and after > 85
 
-    monkeypatch.setattr("d2t.exercise_demos.STEPS", 0)
+    monkeypatch.setattr("docs.demo.STEPS", 0)
     sys.settrace(note)
     try:
         DEMOS[name]()

@@ -11,7 +11,7 @@ from conftest import ROOT
 from benchmarks import experiments
 from benchmarks.experiment_tables import TABLES, Row, Table
 from benchmarks.experiments import compare_commands, markdown, name_of, read_table, training_flags
-from d2t import presets
+from d2t import config as presets
 from d2t.config import add_flags, with_flags
 from d2t.files import UserError
 

@@ -19,12 +19,11 @@ from conftest import ROOT, toy_games
 from in_process import script
 
 from d2t import explain_table
-from d2t.explain_page import changes, chart, tag, tostring, y_range
+from d2t.explain_page import MAX_BYTES, Server, changes, chart, tag, tostring, y_range
 from d2t.explain_report import Setting, disobeyed, topic_in_words
-from d2t.explain_server import MAX_BYTES, Server
 from d2t.files import UserError
-from d2t.report_figures import blank_figures
-from d2t.report_splits import toy_csv
+from d2t.report_data import toy_csv
+from d2t.report_writing import blank_figures
 from d2t.table_games import parse_game
 from d2t.table_writing import write
 
@@ -56,7 +55,7 @@ OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clie
 
 def served_page(*flags, cwd=None):
     """The page that `explain --serve` would answer with."""
-    with patch("d2t.explain_server.serve") as serve:
+    with patch("d2t.explain_page.serve") as serve:
         script("eval.py", "explain", "--serve", *flags, cwd=cwd)
     return serve.call_args.args[0]
 

@@ -17,9 +17,8 @@ from in_process import script
 
 from d2t import devices, training
 from d2t.batching import collate
-from d2t.datasets import cached
 from d2t.files import UserError
-from d2t.runs import Run
+from d2t.runs import Run, cached
 from d2t.training import update
 
 FLAGS = "--width 10 --epochs 2 --batch-size 4 --min-length 1 --max-length 3 --device cpu".split()

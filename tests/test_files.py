@@ -14,10 +14,17 @@ from conftest import toy_games
 
 from d2t import files, table_splits
 from d2t.config import TrainConfig
-from d2t.datasets import Download, blob_id, cached, fingerprint
-from d2t.files import UserError, json_object, read_lines, read_texts, write_atomic
-from d2t.report_splits import open_pairs
-from d2t.runs import FORMAT, Run
+from d2t.files import (
+    Download,
+    UserError,
+    blob_id,
+    json_object,
+    read_lines,
+    read_texts,
+    write_atomic,
+)
+from d2t.report_data import open_pairs
+from d2t.runs import FORMAT, Run, cached, fingerprint
 from d2t.table_splits import SPLITS, open_splits
 
 
@@ -214,7 +221,7 @@ def test_a_file_that_a_scanner_holds_is_replaced_when_it_lets_go(tmp_path, monke
 
 
 def test_a_fingerprint_follows_the_imports_of_its_modules(tmp_path, monkeypatch):
-    monkeypatch.setattr("d2t.datasets.PACKAGE", tmp_path)
+    monkeypatch.setattr("d2t.runs.PACKAGE", tmp_path)
     sources = {
         "a": "import json\nfrom d2t.b import x",
         "b": "from d2t import (\n    a,\n    c as see,\n)",

@@ -10,10 +10,11 @@ from conftest import ROOT
 SOURCES = {path.stem: path.read_text("utf-8") for path in sorted((ROOT / "d2t").glob("*.py"))}
 ROOMS = {
     "parts": "attention batching bert crf gat kernels pointer search transformer vae vocab",
-    "metrics": "bleu bootstrap cider dld rouge text_scores",
-    "plumbing": "__init__ cli config datasets devices files runs training",
+    "metrics": "bleu cider dld rouge text_scores",
+    "plumbing": "cli devices files runs training",
+    "library": "__init__",
 }
-BELOW = "parts metrics plumbing presets li devti"
+BELOW = "parts metrics plumbing config li devti"
 # A room may import itself, and `prose`, which imports nothing. One file can be named too.
 MAY_IMPORT = {
     "prose": "",
@@ -21,12 +22,12 @@ MAY_IMPORT = {
     "metrics": "",
     "li": "parts",
     "devti": "parts",
-    "plumbing": "parts",
-    "presets": "plumbing li_config devti_config",
-    "comparison": "metrics plumbing",
-    "check": "plumbing table_games",
+    "plumbing": "parts config text_scores",
+    "config": "files li_config devti_config",
+    "check": "plumbing table_files table_games",
     "table": f"{BELOW} check",
     "report": BELOW,
+    "library": f"{BELOW} check table report",
     "explain": f"{BELOW} check table report",
     "exercise": f"{BELOW} table",
 }

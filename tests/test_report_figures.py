@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from d2t.report_figures import BLANK, blank_figures, number_value
+from d2t.report_writing import BLANK, blank_figures, number_value
 
 NEWS = {
     "results": "6月18日公告：2021年上半年收入3.6亿元，同比增长３０.５％；"

@@ -8,10 +8,11 @@ import pytest
 import torch
 from conftest import real
 
-from d2t import report_lexicon as lexicon
+from d2t import report_labels as lexicon
+from d2t.config import LABEL_KINDS
 from d2t.crf import Span, spans_of
 from d2t.files import UserError
-from d2t.presets import LABEL_KINDS
+from d2t.report_data import Pair, open_pairs, read_news
 from d2t.report_labels import (
     TYPES,
     Labeller,
@@ -24,7 +25,6 @@ from d2t.report_labels import (
     topic_scores,
     train_tagger,
 )
-from d2t.report_splits import Pair, open_pairs, read_news
 
 CLEAN = 'news,reports,split\n甲 涨,"好， \n很好, yes",train\n乙跌,差,valid\n丙平,中,test\n'
 CPU = torch.device("cpu")
@@ -80,7 +80,9 @@ def test_news_comes_as_a_csv_or_as_lines(tmp_path):
 def test_the_schema_is_fr2kgs():
     assert (len(TYPES), len(lexicon.RELATIONS)) == (10, 19) and set(lexicon.SEEDS) == set(TYPES)
     published = json.loads(real("finance/fr2kg_schema.json").read_text("utf-8"))["relationships"]
-    ours = [(lexicon.TYPES[a], lexicon.TYPES[b]) for a, _, b, _ in lexicon.RELATIONS]
+    ours = [
+        (lexicon.CHINESE_TYPES[a], lexicon.CHINESE_TYPES[b]) for a, _, b, _ in lexicon.RELATIONS
+    ]
     assert ours == [(a, b) for a, _, b in published]
     assert sum(map(len, read_seeds(real("finance/fr2kg_entities.json")).values())) == 862
 

@@ -11,16 +11,14 @@ from conftest import assert_same
 from torch import distributions, nn
 
 from d2t.batching import collate, pad
+from d2t.config import REPORT_PAPER as PAPER
+from d2t.config import REPORT_PRESETS as PRESETS
+from d2t.config import REPORT_SMALL as SMALL
 from d2t.devti_data import co_occurrence_graph, commonest_labels
-from d2t.presets import REPORT_PAPER as PAPER
-from d2t.presets import REPORT_PRESETS as PRESETS
-from d2t.presets import REPORT_SMALL as SMALL
 from d2t.report_baselines import LSTMDecoder, build_model
-from d2t.report_data import prepare
+from d2t.report_data import Library, Pair, Pairs, bracketed, open_pairs, prepare
 from d2t.report_labels import load_labeller
-from d2t.report_retrieval import Library, bracketed
 from d2t.report_scores import borrowed_share, latent_scores
-from d2t.report_splits import Pair, Pairs, open_pairs
 from d2t.report_writing import Writer, warn_of_foreign
 from d2t.training import learning_rate, make_optimizer, update
 from d2t.vae import Gaussian

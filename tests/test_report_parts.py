@@ -11,7 +11,7 @@ from torch import distributions, nn
 
 from d2t.crf import CRF
 from d2t.kernels import Linear, causal_attention, fast_loop
-from d2t.report_retrieval import Continuations, Index, phrase_counts, word_counts
+from d2t.report_data import Continuations, Index, phrase_counts, word_counts
 from d2t.transformer import Transformer, angles, rotate, sinusoids
 from d2t.vae import Gaussian, GaussianEncoder, active_units, bernoulli_kl, gaussian_kl
 from d2t.vocab import Subwords

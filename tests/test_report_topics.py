@@ -7,13 +7,12 @@ import torch
 from test_report_model import CONFIGS, build, few_pairs
 
 from d2t.batching import collate
+from d2t.config import LABEL_KINDS
 from d2t.files import UserError
-from d2t.presets import LABEL_KINDS
-from d2t.report_data import first_mentions
-from d2t.report_labels import load_labeller, name_in
+from d2t.report_data import Pair, Pairs, first_mentions, length_table, name_in
+from d2t.report_extensions import TopicPlan, choose_topics
+from d2t.report_labels import load_labeller
 from d2t.report_scores import TopicScorer
-from d2t.report_splits import Pair, Pairs, length_table
-from d2t.report_topics import TopicPlan, choose_topics
 from d2t.vocab import BYTES, END, PAD, START, Subwords
 
 

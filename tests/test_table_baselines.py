@@ -13,18 +13,17 @@ from conftest import CONFIGS, assert_same, build, real, small_splits
 from torch import nn
 
 from d2t.batching import collate
-from d2t.check_mentions import number_at
+from d2t.check_phrases import number_at
+from d2t.config import TABLE_SMALL as SMALL
 from d2t.config import with_flags
 from d2t.files import UserError
 from d2t.li_ranking import importance_sets, number_sets
-from d2t.presets import TABLE_SMALL as SMALL
 from d2t.table_alignment import plain_numbers
 from d2t.table_baselines import ContentGate
 from d2t.table_extensions import choose, fitting_length, given_ranks
 from d2t.table_games import parse_game, read_games
 from d2t.table_scores import ranking_scores
-from d2t.table_templates import template
-from d2t.table_writing import search, write
+from d2t.table_writing import search, template, write
 from d2t.vocab import END, PAD
 
 

@@ -8,7 +8,7 @@ from datetime import date
 import pytest
 from conftest import CONFIGS, real, toy_games
 
-from d2t.check_mentions import find_mentions, read_sentences
+from d2t.check_phrases import find_mentions, read_sentences
 from d2t.files import UserError
 from d2t.prose import detokenize, sentences, tokenize
 from d2t.table_alignment import Cues, align

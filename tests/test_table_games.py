@@ -6,7 +6,7 @@ import pytest
 
 from d2t.files import UserError
 from d2t.table_games import parse_game, standard_column, standard_columns
-from d2t.table_templates import result_sentence
+from d2t.table_writing import result_sentence
 
 NAMES = ["Ida Moss", "Jo Nash", "Kit Orr", "Liv Pike"]
 HOME_FIRST = [True, True, False, False]

@@ -11,11 +11,11 @@ from conftest import CONFIGS, NARROW, assert_same, build, small_splits
 from torch import nn
 
 from d2t.batching import collate
+from d2t.config import TABLE_PAPER as PAPER
+from d2t.config import TABLE_PRESETS as PRESETS
 from d2t.devices import autocast
 from d2t.li_model import LiModel
 from d2t.li_ranking import column_ranks, importance_sets, number_sets
-from d2t.presets import TABLE_PAPER as PAPER
-from d2t.presets import TABLE_PRESETS as PRESETS
 from d2t.table_data import TEAMS, entity_graph
 from d2t.table_games import parse_game
 from d2t.table_model import TableModel

@@ -9,14 +9,11 @@ import torch
 from conftest import CONFIGS, build, small_splits, toy_games
 
 from d2t.batching import collate
-from d2t.check_mentions import SPELLED, read_sentences
+from d2t.check_phrases import SPELLED, read_sentences
 from d2t.table_alignment import FALSE, SUPPORTED, UNSUPPORTED, Token, align, comparisons
 from d2t.table_data import known_phrases, plain_words, with_tags
 from d2t.table_games import parse_game
-from d2t.table_guard import Guard
-from d2t.table_supported import judged, supported_part
-from d2t.table_templates import newsworthy
-from d2t.table_writing import begin, readable
+from d2t.table_writing import Guard, begin, judged, newsworthy, readable, supported_part
 from d2t.vocab import END, PAD, START
 
 OPENING = "The Red Kites defeated the Owls 80 - 70 on Monday ."
