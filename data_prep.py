@@ -7,17 +7,19 @@ from argparse import Namespace
 
 from d2t import cli
 from d2t.config import (
+    COLUMN_SETTINGS,
     FILE_SETTINGS,
     REPORT_PRESETS,
-    TABLE_PRESETS,
     ReportConfig,
+    TableConfig,
     TrainConfig,
     add_flags,
     default_preset,
     flag,
     with_flags,
 )
-from d2t.files import UserError
+from d2t.files import UserError, is_report_data
+from d2t.table_files import Roles
 
 
 def tables(args: Namespace) -> None:
@@ -26,15 +28,18 @@ def tables(args: Namespace) -> None:
     if given := [name for name in FILE_SETTINGS if name in args]:
         raise UserError(f"{flag(given[0])} is for news and reports; leave it out")
     data = args.data
-    splits = open_splits(data, args.encoding, with_flags(TrainConfig(), args).split_seed)
+    splits = open_splits(
+        data, args.encoding, with_flags(TrainConfig(), args).split_seed, Roles.of(args)
+    )
     print(*audit(splits), sep="\n", flush=True)
     if "train" not in splits or "valid" not in splits:
-        print("not prepared: training needs both train.json and valid.json")
+        print("not prepared: training needs both a train and a valid split")
         return
 
     from d2t.table_data import prepare
+    from d2t.table_task import preset_for
 
-    vocab, _ = prepare(splits, TABLE_PRESETS[default_preset(data)])
+    vocab, _ = prepare(splits, preset_for(splits, default_preset(data)))
     print(f"prepared for the {default_preset(data)} preset, with {len(vocab.words)} words")
 
 
@@ -56,16 +61,15 @@ def reports(args: Namespace) -> None:
 @cli.command
 def main() -> None:
     parser = cli.Parser(description=__doc__)
-    names = "rotowire, news-reports, toy, another toy, or a path; see docs/data.md"
+    names = "rotowire, e2e, news-reports, toy, another toy, or a path; see docs/data.md"
     parser.add_argument("--data", required=True, help=names)
     parser.add_encoding()
     add_flags(parser, TrainConfig, ("split_seed",), "splitting")
+    add_flags(parser, TableConfig, COLUMN_SETTINGS, "a file of tables")
     add_flags(parser, ReportConfig, FILE_SETTINGS, "labelling reports")
     args = parser.parse_args()
 
-    from d2t.report_data import is_report_data  # it loads torch, which --help should not wait for
-
-    (reports if is_report_data(args.data) else tables)(args)
+    (reports if is_report_data(args.data, args.encoding) else tables)(args)
 
 
 if __name__ == "__main__":

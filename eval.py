@@ -2,31 +2,37 @@
 
 score      score a run, or any system's output
 compare    tell whether two systems differ by more than noise
-generate   write a summary for each game, or a draft report for each piece of news
-check      check any summaries, claim by claim, against their box scores
+generate   write a text for each table, or a draft report for each piece of news
+check      check any texts, claim by claim, against their tables
 explain    show a model at work on one example, in an HTML file or a live page
 """
 
 # Each command imports what it needs when it runs: torch takes seconds, and neither the text
 # metrics nor the fact checker use it.
 
+import gc
+import json
+import re
+import sys
 from argparse import Namespace
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from d2t import check_judges, cli, config
-from d2t.config import FILE_SETTINGS, ReportConfig, TableConfig, add_flags, flag
+import d2t
+from d2t import cli, config
+from d2t.config import COLUMN_SETTINGS, FILE_SETTINGS, ReportConfig, TableConfig, add_flags, flag
 from d2t.files import (
     UserError,
     check_output,
+    is_report_data,
     json_object,
     read_lines,
     read_texts,
     write_atomic,
 )
+from d2t.prose import TOKENISATIONS
 
 # The settings of each paper that can be chosen after training.
 DECODING = {"table": config.TABLE_DECODING, "report": config.REPORT_DECODING}
@@ -68,15 +74,18 @@ def inputs_of(args: Namespace) -> list[Path]:
         data_folder() / name
         for name in ("rotowire", "rotowire.tar.bz2", "news_reports_dataset.csv")
     ]
+    named += data_folder().glob("e2e/*.csv")
     return named + [Path(name) for name in names if name]
 
 
 def commands_for(args: Namespace) -> ModuleType:
-    """`table_scores` or `report_scores`, by the kind of run or of data."""
-    from d2t.report_data import is_report_data
+    """`table_task` or `report_task`, by the kind of run or of data."""
     from d2t.runs import Run
 
-    task = Run(args.run).task() if args.run else "report" if is_report_data(args.data) else "table"
+    if args.run:
+        task = Run(args.run).task()
+    else:
+        task = "report" if is_report_data(args.data, args.encoding) else "table"
     if task not in DECODING:
         raise UserError(f"{args.run}: not a d2t run; give the folder that training printed")
     if not args.run and "seed" in args:
@@ -84,13 +93,19 @@ def commands_for(args: Namespace) -> ModuleType:
     if task == "report":
         of_run = (*DECODING[task], *FILE_SETTINGS)
         refuse_settings(args, of_run if args.run else ("split_seed", *LABELLING))
-        return import_module("d2t.report_scores")
-    refuse_settings(args, DECODING[task] if args.run else ("split_seed",))
-    return import_module("d2t.table_scores")
+    else:
+        refuse_settings(args, DECODING[task] if args.run else ("split_seed", *COLUMN_SETTINGS))
+    return d2t.task_of(task)
 
 
 def refuse_settings(args: Namespace, allowed: tuple[str, ...]) -> None:
-    for name in (*DECODING["table"], *DECODING["report"], *LABELLING, "split_seed"):
+    for name in (
+        *DECODING["table"],
+        *DECODING["report"],
+        *LABELLING,
+        *COLUMN_SETTINGS,
+        "split_seed",
+    ):
         if name in args and name not in allowed:
             raise UserError(f"{flag(name)} would have no effect on this run or data; leave it out")
 
@@ -106,7 +121,7 @@ def check_sources(args: Namespace, command: str) -> None:
 
 
 def against_references(args: Namespace, measure: Callable[..., Result]) -> Result:
-    """Call `text_scores` or `text_tallies` on the files that --hyp and --ref name."""
+    """Call `d2t.score` or `text_tallies` on the files that --hyp and --ref name."""
     refuse_settings(args, ())
     references = read_references(args.ref, args.encoding)
     texts = read_texts(args.hyp, len(references), f"in {args.ref[0]}", args.encoding)
@@ -117,11 +132,11 @@ def against_references(args: Namespace, measure: Callable[..., Result]) -> Resul
 
 
 def score(args: Namespace) -> None:
-    from d2t.text_scores import show, text_scores
+    from d2t.text_scores import show
 
     check_sources(args, "score")
     if args.ref:
-        scores = against_references(args, text_scores)
+        scores = against_references(args, d2t.score)
     else:
         check_output(args.output, *inputs_of(args))
         texts, scores = commands_for(args).score(args)
@@ -144,22 +159,85 @@ def compare(args: Namespace) -> None:
 
 def generate(args: Namespace) -> None:
     check_output(args.output, *inputs_of(args))
-    write_texts(args.output, commands_for(args).generate(args))
+    decoding = {name: getattr(args, name) for name in commands_for(args).DECODING if name in args}
+    model = d2t.load(
+        args.run, device=args.device, data=args.data, encoding=args.encoding,
+        model_class=args.model_class, **decoding,
+    )  # fmt: skip
+    texts = d2t.generate(
+        model, args.input, raw=args.raw, topics=args.wanted, show_topics=args.show_topics,
+        bf16=args.bf16,
+    )  # fmt: skip
+    write_texts(args.output, texts)
+
+
+def whole_text(path: Path, encoding: str) -> str:
+    return "\n".join(read_lines(path, encoding)).strip()
+
+
+def folder_of_recaps(folder: Path, games: dict[str, list[Any]]) -> dict[Path, Any]:
+    """Each recap with its game. `games` holds those of each input file, by the file's stem."""
+    paths = [p for p in folder.iterdir() if p.suffix.lower() in (".md", ".markdown", ".txt")]
+    paths.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(9), path.name))
+    if not paths:
+        raise UserError(f"{folder}: holds no .md or .txt file; give a folder of recaps")
+    everything, paired = [game for found in games.values() for game in found], {}
+    for path in paths:
+        own, digits = games.get(path.stem, everything), re.search(r"[0-9]{1,9}$", path.stem)
+        index = 0 if len(own) == 1 else int(digits[0]) if digits else len(own)
+        if index < len(own):
+            paired[path] = own[index]
+        elif len(paths) == len(everything):
+            return dict(zip(paths, everything, strict=True))
+        else:
+            raise UserError(
+                f"{path}: cannot tell which input this is about; end its name with that one's "
+                f"number in --input, from 0 to {len(own) - 1}"
+            )
+    return paired
 
 
 def check(args: Namespace) -> None:
-    check_judges.check(args)
+    from d2t.check_judges import annotate, tally
+
+    sources = sorted(args.input.glob("*.json")) if args.input.is_dir() else [args.input]
+    by_file = {path.stem: d2t.read_inputs(path, args.encoding) for path in sources}
+    games, titles = [game for found in by_file.values() for game in found], []
+    if not games:
+        raise UserError(f"{args.input}: holds no .json file; give the games' file or folder")
+    if args.hyp.is_dir():
+        paired = folder_of_recaps(args.hyp, by_file)
+        games, texts = list(paired.values()), [whole_text(path, args.encoding) for path in paired]
+        titles = [
+            f"== {path.name} ({getattr(game, 'place', 'news')})\n" for path, game in paired.items()
+        ]
+    elif len(games) == 1:  # one game's summary may be typed in paragraphs
+        texts = [whole_text(args.hyp, args.encoding)]
+    else:
+        texts = read_texts(args.hyp, len(games), f"inputs in {args.input}", args.encoding)
+    gc.freeze()  # the games stay to the end, so the collector need not keep looking through them
+    checked = d2t.check_sentences(texts, games)
+    everything = [line for lines in checked for line in lines]
+    if args.json:
+        print(json.dumps([[vars(c) for line in lines for c in line.claims] for lines in checked]))
+    else:
+        reports = map(annotate, texts, checked)
+        print(*map(str.__add__, titles or [""] * len(texts), reports), sep="\n\n")
+    if args.json or len(texts) > 1:
+        print(f"in all: {tally(everything)}", file=sys.stderr)
+    if args.strict and any(c.correct is False for line in everything for c in line.claims):
+        sys.exit(1)
 
 
 def explain(args: Namespace) -> None:
     from d2t.explain_page import serve
     from d2t.explain_report import ReportPage
-    from d2t.explain_table import GamePage
+    from d2t.explain_table import TablePage
 
     if args.port is not None and not args.serve:
         raise UserError("--port goes with --serve; leave it out")
     check_output(args.output, *inputs_of(args))
-    page = GamePage(args) if commands_for(args).TASK == "table" else ReportPage(args)
+    page = TablePage(args) if commands_for(args).TASK == "table" else ReportPage(args)
     if args.serve:
         serve(page, args.port or 0)
     else:
@@ -175,6 +253,8 @@ def main() -> None:
         sub = commands.add_parser(function.__name__, description=description)
         sub.set_defaults(command=function)
         sub.add_encoding()
+        if function is not check:
+            sub.add_model_class()
         return sub
 
     def add_decoding(sub: cli.Parser) -> None:
@@ -197,9 +277,10 @@ def main() -> None:
         )
         sub.add_argument(
             "--tokens",
-            choices=["auto", "word", "character"],
+            choices=TOKENISATIONS,
             default="auto",
-            help="with --ref; auto scores Chinese by character, and word needs it segmented",
+            help="with --ref; auto scores Chinese by character, word needs it segmented, and e2e "
+            "is that challenge's convention",
         )
         sub.add_argument("--supported", action="store_true", help="score what `generate` prints")
         sub.add_argument(
@@ -208,6 +289,7 @@ def main() -> None:
         sub.add_argument("--json", action="store_true", help="print one JSON object")
         sub.add_device()
         add_flags(sub, ReportConfig, ("split_seed", *LABELLING), "for --hyp with --data")
+        add_flags(sub, TableConfig, COLUMN_SETTINGS, "and for a file of tables")
 
     sub = command(score, "Score --run RUN, or --hyp FILE against --ref FILE or --data DATA.")
     sub.add_argument("--run", type=Path, help="a run folder: write about a split, and score that")
@@ -220,9 +302,9 @@ def main() -> None:
     cli.add_sides(sub)
     add_scoring(sub)
 
-    sub = command(generate, "Write about each game or each piece of news, one text a line.")
+    sub = command(generate, "Write about each table or each piece of news, one text a line.")
     sub.add_argument("--run", type=Path, required=True, help="a run folder")
-    sub.add_argument("--input", type=Path, metavar="FILE", required=True, help="games, or news")
+    sub.add_argument("--input", type=Path, metavar="FILE", required=True, help="tables, or news")
     sub.add_argument("--output", type=Path, metavar="FILE", help="default: print them")
     sub.add_argument("--data", help="the training data of a run that retrieves, if it has moved")
     sub.add_argument("--raw", action="store_true", help="the decoder's text, as it is scored")
@@ -244,8 +326,12 @@ def main() -> None:
     sub.add_device()
     add_decoding(sub)
 
-    sub = command(check, "Show each claim of each summary beside the box score's value.")
-    check_judges.add_arguments(sub)
+    sub = command(check, "Show each claim of each text beside what its input holds.")
+    sub.add_argument("--input", type=Path, metavar="FILE", required=True, help="tables, or news")
+    about = "a file of one text a line, or a folder of one text a file"
+    sub.add_argument("--hyp", type=Path, metavar="PATH", required=True, help=about)
+    sub.add_argument("--json", action="store_true", help="print a list of claims for each text")
+    sub.add_argument("--strict", action="store_true", help="exit with 1 if any claim is wrong")
 
     sub = command(explain, "Show a model at work on one example, in an HTML file or a live page.")
     sub.add_argument("--run", type=Path, required=True, help="a run folder")
@@ -256,7 +342,7 @@ def main() -> None:
     sub.add_argument("--index", type=int, default=0, metavar="N", help="which example, from 0")
     sub.add_argument("--data", help="a data set's name or path (default: the run's)")
     sub.add_argument("--split", choices=["valid", "test"], default="valid", help="default: valid")
-    sub.add_argument("--input", type=Path, metavar="FILE", help="games, in place of a split")
+    sub.add_argument("--input", type=Path, metavar="FILE", help="tables, in place of a split")
     sub.add_device()
     add_decoding(sub)
     add_flags(sub, ReportConfig, FILE_SETTINGS, "a report run's files, if they have moved")

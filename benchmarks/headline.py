@@ -20,8 +20,8 @@ from d2t.prose import sentences
 from d2t.runs import Run
 from d2t.table_games import MISSING, NAME_COLUMNS, Game
 from d2t.table_model import load_model
-from d2t.table_scores import summary_scores
 from d2t.table_splits import is_one_of, open_splits
+from d2t.table_task import summary_scores
 from d2t.table_writing import write, write_supported
 
 COLUMNS = "bleu_4 rg_count rg_precision cs_f1 co wrong_winner wrong_score wrong_weekday repeats"

@@ -1,27 +1,21 @@
-"""The fact checker: one small judge for each kind of claim, and the `check` command's report.
+"""The fact checker: one small judge for each kind of claim, and how its verdicts are shown.
 
 `check_claims` turns a sentence into readings. A judge is given the game, one reading and the row
 that it is about, and returns what the table says in the reading's own terms, or None if the table
 cannot tell. The claim is correct if the two agree.
 """
 
-import gc
-import json
 import re
-import sys
-from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
-from pathlib import Path
 from typing import NamedTuple
 
 from d2t.check_claims import ELSEWHERE, HERE, Reading, read_claims
 from d2t.check_phrases import Unit
-from d2t.files import UserError, read_lines, read_texts
-from d2t.table_games import MISSING, WEEKDAYS, Entity, Game, as_number, read_games
+from d2t.table_games import MISSING, WEEKDAYS, Entity, Game, as_number
 
 Value = float | str | None
 ABSENT = "did not play"
@@ -164,7 +158,7 @@ def result(game: Game, reading: Reading, row: int) -> Value:
 
 
 def venue(game: Game, reading: Reading, row: int) -> Value:
-    return "home" if game.entities[row].home else "away"
+    return None if not game.knows_venue else "home" if game.entities[row].home else "away"
 
 
 def team(game: Game, reading: Reading, row: int) -> Value:
@@ -404,66 +398,3 @@ def tally(lines: list[Checked]) -> str:
         f"{right} right, {wrong} wrong, {unknown} that this table cannot check; "
         f"{missed} of {len(lines)} sentences not understood"
     )
-
-
-def add_arguments(sub: ArgumentParser) -> None:
-    sub.add_argument("--input", type=Path, metavar="FILE", required=True, help="games, as JSON")
-    about = "a file of one summary a line, or a folder of one summary a file"
-    sub.add_argument("--hyp", type=Path, metavar="PATH", required=True, help=about)
-    sub.add_argument("--json", action="store_true", help="print a list of claims for each summary")
-    sub.add_argument("--strict", action="store_true", help="exit with 1 if any claim is wrong")
-
-
-def whole_text(path: Path, encoding: str) -> str:
-    return "\n".join(read_lines(path, encoding)).strip()
-
-
-def folder_of_recaps(folder: Path, games: dict[str, list[Game]]) -> dict[Path, Game]:
-    """Each recap with its game. `games` holds those of each input file, by the file's stem."""
-    paths = [p for p in folder.iterdir() if p.suffix.lower() in (".md", ".markdown", ".txt")]
-    paths.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(9), path.name))
-    if not paths:
-        raise UserError(f"{folder}: holds no .md or .txt file; give a folder of recaps")
-    everything, paired = [game for found in games.values() for game in found], {}
-    for path in paths:
-        own, digits = games.get(path.stem, everything), re.search(r"[0-9]{1,9}$", path.stem)
-        index = 0 if len(own) == 1 else int(digits[0]) if digits else len(own)
-        if index < len(own):
-            paired[path] = own[index]
-        elif len(paths) == len(everything):
-            return dict(zip(paths, everything, strict=True))
-        else:
-            raise UserError(
-                f"{path}: cannot tell which game this is about; end its name with the game's "
-                f"number in --input, from 0 to {len(own) - 1}"
-            )
-    return paired
-
-
-def check(args: Namespace) -> None:
-    """The `check` command."""
-    sources = sorted(args.input.glob("*.json")) if args.input.is_dir() else [args.input]
-    by_file = {path.stem: read_games(path, args.encoding) for path in sources}
-    games, titles = [game for found in by_file.values() for game in found], []
-    if not games:
-        raise UserError(f"{args.input}: holds no .json file; give the games' file or folder")
-    if args.hyp.is_dir():
-        paired = folder_of_recaps(args.hyp, by_file)
-        games, texts = list(paired.values()), [whole_text(path, args.encoding) for path in paired]
-        titles = [f"== {path.name} ({game.place})\n" for path, game in paired.items()]
-    elif len(games) == 1:  # one game's summary may be typed in paragraphs
-        texts = [whole_text(args.hyp, args.encoding)]
-    else:
-        texts = read_texts(args.hyp, len(games), f"games in {args.input}", args.encoding)
-    gc.freeze()  # the games stay to the end, so the collector need not keep looking through them
-    checked = [list(check_sentences(*pair)) for pair in zip(games, texts, strict=True)]
-    everything = [line for lines in checked for line in lines]
-    if args.json:
-        print(json.dumps([[vars(c) for line in lines for c in line.claims] for lines in checked]))
-    else:
-        reports = map(annotate, texts, checked)
-        print(*map(str.__add__, titles or [""] * len(texts), reports), sep="\n\n")
-    if args.json or len(texts) > 1:
-        print(f"in all: {tally(everything)}", file=sys.stderr)
-    if args.strict and any(c.correct is False for line in everything for c in line.claims):
-        sys.exit(1)

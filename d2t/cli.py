@@ -4,6 +4,7 @@ import argparse
 import io
 import json
 import logging
+import runpy
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping
@@ -16,6 +17,14 @@ from d2t.config import TrainConfig, add_flags, default_preset, with_flags
 from d2t.files import UserError
 
 Item = TypeVar("Item")
+
+
+def class_at(place: str) -> type:
+    file, _, name = place.rpartition(":")
+    found = runpy.run_path(file).get(name) if file else None
+    if not isinstance(found, type):
+        raise UserError(f"--model-class {place}: no such class; give it as FILE.py:NAME")
+    return found
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,6 +40,10 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(
             "--encoding", default="utf-8", help="of input files not in UTF-8 or UTF-16"
         )
+
+    def add_model_class(self) -> None:
+        about = "a subclass of ours to use in its place; the file is run"
+        self.add_argument("--model-class", type=class_at, metavar="FILE.py:NAME", help=about)
 
     def add_device(self) -> None:
         self.add_argument(
@@ -55,6 +68,7 @@ def training_arguments(
     parser.add_argument("--resume", action="store_true", help="continue a run, or make it longer")
     for name, description in switches:
         parser.add_argument(name, action="store_true", help=description)
+    parser.add_model_class()
     parser.add_device()
     parser.add_encoding()
     add_flags(parser, type(presets["paper"]))
@@ -149,7 +163,7 @@ def sides(args: Namespace) -> tuple[list[Namespace], list[Namespace]]:
 
 
 def tallies_on_data(systems: list[Namespace], tasks: list[ModuleType]) -> list["System"]:
-    """Score each system, text by text. Its task is `table_scores` or `report_scores`."""
+    """Score each system, text by text. Its task is `table_task` or `report_task`."""
     first, task = systems[0], tasks[0]
     data = task.data_for(first)
     # Pairing needs the same examples in the same order. Runs are slow to write, so check first.

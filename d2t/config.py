@@ -14,6 +14,8 @@ from d2t.devti_config import DeVTIConfig
 from d2t.files import UserError
 from d2t.li_config import LiConfig
 
+COLUMN_SETTINGS = ("text_column", "id_column", "group_column")  # Each names a column of a file.
+
 
 def option(
     default: Any, help: str, *, choices: tuple[str, ...] = (), low: float = 0, high: float = 2**31
@@ -104,6 +106,7 @@ def add_flags(
         elif kind is str:
             choices = setting.metadata["choices"]
             how = {"choices": choices} if choices else {"type": absolute, "metavar": "PATH"}
+            how = {"metavar": "NAME"} if setting.name in COLUMN_SETTINGS else how
         else:
             how = {"type": kind, "metavar": "N"}
         group.add_argument(
@@ -168,6 +171,7 @@ class TableExtensions:
     copy_numbers: bool = option(False, "numbers are only ever copied, never generated")
     residual: bool = option(False, "residual connections and layer norm")
     tie_embeddings: bool = option(False, "one matrix embeds the words and scores them")
+    value_dropout: float = option(0.0, "the share of cells whose value is hidden", high=1)
     ranked_games: int = option(0, "rank only this many games of a batch; 0 is all")
     feed: str = option(
         "attention", "feed the decoder its last output (input feeding), or the record it copied",
@@ -178,6 +182,7 @@ class TableExtensions:
     phrase_cost: float = option(0.0, "log-probability charged for each reuse of a word pair")
     threshold: float = option(0.2, "with --selection, report numbers this likely", high=1)
     copy_rules: bool = option(False, "copy only the likeliest number, and each number once")
+    slot_cost: float = option(0.0, "log-probability charged for a plain table's value left out")
     length_scale: float = option(1.0, "with --selection, lengthen the raw text this much")
     comparison_gain: float = option(1.0, "with --comparisons, heed them this much when writing")
 
@@ -205,6 +210,9 @@ class TableConfig(TableExtensions, LiConfig, TrainConfig):
     min_length: int | None = option(LiConfig.min_length, "in tokens; unset, it follows the data")
     max_length: int = option(LiConfig.max_length, "in tokens", low=1)
     min_count: int = option(1, "rarer words are unknown", low=1)
+    text_column: str = option("", "of a file of tables, if it is not clear")
+    id_column: str = option("", "rows that share this are one table")
+    group_column: str = option("", "and the rows that share this are joined in its graph")
 
     def is_the_papers(self) -> bool:
         """Whether the li_* files alone can do all that is asked for."""
@@ -239,7 +247,7 @@ class TableConfig(TableExtensions, LiConfig, TrainConfig):
 
 TABLE_DECODING = (
     "beam", "min_length", "max_length", "min_plan", "no_repeat", "phrase_cost", "threshold",
-    "copy_rules", "length_scale", "comparison_gain",
+    "copy_rules", "slot_cost", "length_scale", "comparison_gain",
 )  # fmt: skip
 
 TABLE_PAPER = TableConfig(
@@ -320,6 +328,30 @@ TABLE_PRESETS = {
     "small": TABLE_SMALL,
     "paper": TABLE_PAPER,
 }
+
+# These read a box score, so a table of any other kind must do without them.
+FOR_GAMES = (
+    "derived_records", "cued_alignment", "comparisons", "sentence_tags", "calendar", "copy_numbers",
+    "copy_rules",
+)  # fmt: skip
+
+
+def for_plain_tables(preset: TableConfig, ranked: bool) -> TableConfig:
+    """A preset, for tables that are no games.  ranked: whether they have several rows to rank."""
+    preset = replace(preset, min_length=0, min_plan=0)
+    if not ranked:
+        preset = replace(preset, nr_weight=0, ir_weight=0)
+    if preset.is_the_papers():
+        return preset
+    # A file may have a hundred texts or a hundred thousand, so each limit suits one end.
+    preset = replace(
+        preset, epochs=80, max_steps=6000, minutes=min(preset.minutes or 8, 8), patience=0,
+        batch_size=32, width=min(preset.width, 128), min_count=2, ranked_games=4, selection=True,
+        threshold=0.5, value_dropout=0.2, beam=10, slot_cost=5.0, phrase_cost=0.0, no_repeat=0,
+        length_scale=1.0, comparison_gain=1.0,
+    )  # fmt: skip
+    switches: dict[str, Any] = dict.fromkeys(FOR_GAMES, False)
+    return replace(preset, **switches)
 
 
 # ---- Yan & Zhu

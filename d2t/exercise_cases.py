@@ -416,8 +416,8 @@ def cs_co() -> Situations:
         # Each word names someone. All have the same points, but with a ! the text says one more.
         points = draw.randrange(1000)
         line = {"PTS": str(points)}
-        teams = [Entity(name, True, True, line) for name in ("Bay Owls", "Fen Foxes")]
-        players = [Entity(name, True, False, line) for name in ("AnnW", *string.ascii_uppercase)]
+        teams = [Entity(name, line, True, True) for name in ("Bay Owls", "Fen Foxes")]
+        players = [Entity(name, line, True, False) for name in ("AnnW", *string.ascii_uppercase)]
 
         def facts(text: str) -> list[table_facts.Fact]:
             return [
@@ -425,7 +425,7 @@ def cs_co() -> Situations:
             ]
 
         stated, gold = (list(map(facts, texts)) for texts in zip(*games, strict=True))
-        game = Game(teams + players, None, [], "")
+        game = Game(teams + players, "", None, [])
         return table_facts.fact_scores(stated, gold, [game] * len(games))
 
     yield "the output leaves out a fact", partial(run, ("W X", "W X Y"))

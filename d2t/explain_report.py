@@ -42,7 +42,7 @@ from d2t.prose import HAN, split_sentences
 from d2t.report_data import Pair, tidy
 from d2t.report_extensions import DeVTI
 from d2t.report_labels import Labeller, load_labeller, polarity
-from d2t.report_scores import load_with_data, standing_in
+from d2t.report_task import load_with_data, standing_in
 from d2t.report_writing import Draft, Job, Writer, blank_figures
 from d2t.vae import Gaussian, gaussian_kl
 

@@ -1,14 +1,17 @@
-"""The page that shows the table model at work on one game.
+"""The page that shows the table model at work on one table, which may be a game.
 
 T steps   R rows   C columns   S sets to sort   N items in a set
 """
 
+import re
+import textwrap
 import unicodedata
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from xml.etree.ElementTree import Element
 
 import torch
@@ -43,8 +46,8 @@ from d2t.li_encoder import Encoded
 from d2t.li_ranking import Sets, column_ranks, importance_sets, number_sets
 from d2t.pointer import PointerNetwork
 from d2t.prose import tokenize
-from d2t.runs import Run
-from d2t.table_data import Example, TableVocab
+from d2t.table_data import Example, PlainVocab, TableVocab
+from d2t.table_files import Row, Table
 from d2t.table_games import (
     MISSING,
     NAME_COLUMNS,
@@ -53,12 +56,10 @@ from d2t.table_games import (
     Game,
     as_number,
     clean,
-    read_games,
 )
-from d2t.table_model import TASK, TableModel
-from d2t.table_scores import load, summaries
-from d2t.table_splits import open_splits
-from d2t.table_writing import headline, readable, search
+from d2t.table_model import TableModel
+from d2t.table_task import data_for, load, summaries, tables_in
+from d2t.table_writing import readable, search
 
 PAPER = "Improving Encoder by Auxiliary Supervision Tasks for Table-to-Text Generation"
 TERMS = {
@@ -103,6 +104,7 @@ class Word(NamedTuple):
     classes: list[str]
     notes: list[str]
     lights: dict[str, float]
+    spaced: bool = True  # whether a space comes before it
 
 
 class Summary(NamedTuple):
@@ -113,17 +115,16 @@ class Summary(NamedTuple):
     chosen: Collection[int]
 
 
-class GamePage:
-    """A run and its games. Call it for the page: see `explain_page`."""
+class TablePage:
+    """A run and its tables. Call it for the page: see `explain_page`."""
 
     def __init__(self, args: Namespace) -> None:
         if (model := load(args)) is None:
             raise UserError(f"{args.run}: a template has no workings to show; give a trained run")
         self.args, self.model = args, model
-        if args.input:
-            self.games = read_games(args.input, args.encoding)
-        else:
-            self.games = Run(args.run).open_data(TASK, args, open_splits)[args.split]
+        self.games = (
+            tables_in(args.input, model, args) if args.input else data_for(args)[args.split]
+        )
         pick(self.games, args.index)
         # The old summary is shown beside each new one, and need not be written again.
         self.written = lru_cache(maxsize=16)(self.write)
@@ -139,13 +140,14 @@ class GamePage:
         kind = "" if name == "henc" else f". This run is its baseline {name.upper()}"
         header = [about("Li et al. 2021, ", tag("cite", PAPER), kind, ".")]
         if form is not None:
-            header.insert(0, picker("Game", list(map(headline, self.games)), index))
+            label = "Game" if isinstance(game, Game) else "Table"
+            header.insert(0, picker(label, [table.title() for table in self.games], index))
         sections = [
             self.summary_section(index, edits, game, form),
             *encoder_sections(self.model, game),
             training_curves(self.args.run, TERMS),
         ]
-        return render(headline(game), header, sections)
+        return render(textwrap.shorten(game.title(), 100, placeholder=" …"), header, sections)
 
     def write(self, index: int, edits: Edits, view: str) -> Summary:
         game = edited(self.games[index], edits)
@@ -155,7 +157,7 @@ class GamePage:
             self.model.vocab, game, summaries(self.model, [game], False, self.args)[0]
         )
 
-    def summary_section(self, index: int, edits: Edits, game: Game, form: Form | None) -> Element:
+    def summary_section(self, index: int, edits: Edits, game: Table, form: Form | None) -> Element:
         """The box score beside its summary, or beside the old and the new if it has been edited."""
         original, vocab = self.games[index], self.model.vocab
         view = (form or {}).get("view", "raw")
@@ -164,7 +166,7 @@ class GamePage:
         pasted = within_limit((form or {}).get("pasted", ""), "summary", MAX_SUMMARY)
         compared = bool(edits) and view != "own"
         if view == "own":
-            summary = check_text(vocab, game, pasted.strip() or " ".join(game.summary))
+            summary = check_text(vocab, game, pasted.strip() or "".join(game.references[:1]))
             texts = paste_box(pasted, summary)
         elif compared:
             summary = self.written(index, edits, view)
@@ -176,14 +178,15 @@ class GamePage:
 
         editable = editable_cells(original, vocab) if form is not None else {}
         tables = box_score(vocab, game, summary.chosen, editable, edits)
-        pane = tag("div", tag("div", tables, about(ABBREVIATIONS)), class_="pane keys")
+        key = about(ABBREVIATIONS) if isinstance(game, Game) else None
+        pane = tag("div", tag("div", tables, key), class_="pane keys")
         box = tag("div", pane, class_="rail", style=f"--rows: {len(game.entities) + 7}")
         stage = tag("div", box, texts, class_="stage compared" if compared else "stage")
         explanation = legend(self.model, view)
         if form is None:
             return section("The summary", explanation, stage)
         controls: list[Child] = [
-            "Change a number and press Enter.",
+            f"Change a {'number' if isinstance(game, Game) else 'cell'} and press Enter.",
             button("Write again", "write"),
             button("Undo changes", "undo", name="undo", value="all"),
             menu("Show", "view", VIEWS, view),
@@ -198,21 +201,28 @@ class GamePage:
 # ---- Changing numbers
 
 
-def editable_cells(game: Game, vocab: TableVocab) -> dict[tuple[int, str], str]:
-    """The field's name for each row and column of numbers. Derived cells follow from these."""
+def editable_cells(game: Table, vocab: TableVocab) -> dict[tuple[int, str], str]:
+    """The field's name for each cell of a plain table, or each of a game's own numbers."""
     return {
         (row, column): f"edit-{row}-{vocab.columns[column]}"
         for row, entity in enumerate(game.entities)
         for column in vocab.columns_of(entity)
-        if column in entity.cells and column in vocab.spread and column not in NAME_COLUMNS
+        if not isinstance(game, Game)
+        or (column in entity.cells and column in vocab.spread and column not in NAME_COLUMNS)
     }
 
 
-def read_edits(game: Game, vocab: TableVocab, form: Form) -> Edits:
+def read_edits(game: Table, vocab: TableVocab, form: Form) -> Edits:
     """The cells that the form gives other values. An empty field is a missing value."""
     edits = []
     for (row, column), field in editable_cells(game, vocab).items():
         entity = game.entities[row]
+        if not isinstance(game, Game):
+            old = entity.cells.get(column, "")
+            new = " ".join(within_limit(form.get(field, old), "cell", MAX_SUMMARY).split())
+            if new != old:
+                edits.append((row, column, new or MISSING))
+            continue
         # A Chinese keyboard may type full-width digits.
         value = clean(unicodedata.normalize("NFKC", form.get(field, entity.cells[column])[:100]))
         if field not in form or entity.cells[column] in (form[field], value):
@@ -227,22 +237,24 @@ def read_edits(game: Game, vocab: TableVocab, form: Form) -> Edits:
     return tuple(edits)
 
 
-def edited(game: Game, edits: Edits) -> Game:
+def edited(game: Table, edits: Edits) -> Table:
     entities = list(game.entities)
     for row, column, value in edits:
         entity = entities[row]
-        minutes = as_number(value) if column == "MIN" else entity.minutes
-        entities[row] = replace(entity, cells=entity.cells | {column: value}, minutes=minutes)
+        entity = entities[row] = replace(entity, cells=entity.cells | {column: value})
+        if isinstance(entity, Entity) and column == "MIN":
+            entity.minutes = as_number(value)
     return replace(game, entities=entities)
 
 
-def describe(game: Game, vocab: TableVocab, edits: Edits) -> Element | None:
+def describe(game: Table, vocab: TableVocab, edits: Edits) -> Element | None:
     lines = []
     for row, column, value in edits:
         entity = game.entities[row]
         unseen = "" if value in vocab.values.ids else " (a value that training never saw)"
-        lines.append(f"{entity.name}, {heading(column)}: {entity.cells[column]} → {value}{unseen}")
-    warning = ". Totals and percentages are not recalculated. An edited number has a frame."
+        old = entity.cells.get(column, MISSING)
+        lines.append(f"{entity.name}, {heading(column)}: {old} → {value}{unseen}")
+    warning = ". Nothing else is recalculated. An edited number has a frame."
     return about(tag("b", "; ".join(lines)), warning) if lines else None
 
 
@@ -263,21 +275,21 @@ def legend(model: TableModel, view: str) -> str:
     return f"Point at a word: {attention}. Blue words were copied.{bold}{marks}"
 
 
-def cell_name(vocab: TableVocab, game: Game, cell: int) -> tuple[Entity, str]:
+def cell_name(vocab: TableVocab, game: Table, cell: int) -> tuple[Row, str]:
     """The row and the column of a cell of the flattened grid."""
     entity = game.entities[cell // vocab.width]
     return entity, vocab.columns_of(entity)[cell % vocab.width]
 
 
-def cell_number(vocab: TableVocab, game: Game, row: int, column: str) -> int:
+def cell_number(vocab: TableVocab, game: Table, row: int, column: str) -> int:
     return row * vocab.width + vocab.columns_of(game.entities[row]).index(column)
 
 
-def decode(model: TableModel, game: Game) -> Summary:
+def decode(model: TableModel, game: Table) -> Summary:
     """Search for the summary, then decode along it once more to see the attention of each step."""
     vocab = model.vocab
     batch = collate([vocab.encode(game)], device_of(model))
-    actions = search(model, batch)[0]
+    actions = search(model, batch, [game])[0]
     memory, state = model.start(batch, model.encoder(batch))
     along = batch.actions.new_tensor([actions or [0]])
     previous = replace(batch, actions=along.unsqueeze(-1)).previous
@@ -291,8 +303,12 @@ def decode(model: TableModel, game: Game) -> Summary:
         return f"{entity.name}, {heading(column)}"
 
     words = []
-    for t, action in enumerate(actions):
-        if not (text := vocab.spell(game, [action])):  # A sentence's tag writes nothing.
+    if isinstance(vocab, PlainVocab):
+        parts = vocab.parts(game, actions)
+    else:
+        parts = [" " + vocab.spell(game, [action]) for action in actions]
+    for t, part in enumerate(parts):
+        if not (text := part.strip()):  # A sentence's tag writes nothing.
             continue
         origin = f"copied from {name(sources[t])}" if sources[t] >= 0 else "generated"
         notes = [
@@ -302,12 +318,14 @@ def decode(model: TableModel, game: Game) -> Summary:
         cells, rows = attention[t].flatten().tolist(), attention[t].sum(dim=-1).tolist()
         lights = {f"cell-{i}": weight for i, weight in enumerate(cells) if weight > 0.001}
         lights |= {f"row-{i}": weight for i, weight in enumerate(rows)}
-        words.append(Word(text, ["copied"] if sources[t] >= 0 else [], notes, lights))
+        words.append(
+            Word(text, ["copied"] if sources[t] >= 0 else [], notes, lights, part[0] == " ")
+        )
     chosen = memory.chosen.flatten().nonzero()[:, 0].tolist() if model.config.selection else []
     return Summary(words, add_verdicts(vocab, game, words), chosen)
 
 
-def check_text(vocab: TableVocab, game: Game, text: str) -> Summary:
+def check_text(vocab: TableVocab, game: Table, text: str) -> Summary:
     """Any text, with the fact checker's verdicts in place of the decoder's attention."""
     words = [Word(word, [], [], {}) for word in text.split()]
     counts = add_verdicts(vocab, game, words)
@@ -317,11 +335,21 @@ def check_text(vocab: TableVocab, game: Game, text: str) -> Summary:
     return Summary(words, counts, ())
 
 
-def add_verdicts(vocab: TableVocab, game: Game, words: list[Word]) -> str:
+def add_verdicts(vocab: TableVocab, game: Table, words: list[Word]) -> str:
     """Mark the word that ends each claim, in place. Returns the checker's tally."""
-    # A copied cell such as "New York" is one word here, and two tokens to the checker.
-    word_of = [word for word in words for _ in word.text.split()]
-    sentences = list(check_sentences(game, " ".join(word.text for word in words)))
+    # A copied cell such as "New York" is one word here, and two tokens to the checker. A plain
+    # table's "York." is the other way round, and its mark goes on the part that was copied.
+    word_of: list[Word] = []
+    for word in words:
+        joined = bool(word_of) and not word.spaced
+        if joined and "copied" in word.classes:
+            word_of[-1] = word
+        word_of += [word] * (len(word.text.split()) - joined)
+    text = "".join(" " * word.spaced + word.text for word in words)
+    if isinstance(vocab, PlainVocab):
+        sentences = vocab.slots.check(game, text)
+    else:
+        sentences = list(check_sentences(cast(Game, game), text))
     for sentence in sentences:
         if not sentence.claims:
             for word in word_of[sentence.start : sentence.end]:
@@ -337,12 +365,12 @@ def add_verdicts(vocab: TableVocab, game: Game, words: list[Word]) -> str:
     return tally(sentences)
 
 
-def claimed_cell(vocab: TableVocab, game: Game, claim: Claim) -> dict[str, float]:
+def claimed_cell(vocab: TableVocab, game: Table, claim: Claim) -> dict[str, float]:
     """Lights for the row that a claim is about, and for its cell if it has one."""
     for row, entity in enumerate(game.entities):
-        if entity.name == claim.entity:
+        if entity.name == claim.entity or not game.entities[1:]:
             lights = {f"row-{row}": 1.0}
-            if (column := claim.type.removeprefix("PLAYER-")) in vocab.columns_of(entity):
+            if (column := re.sub("^(PLAYER|CELL)-", "", claim.type)) in vocab.columns_of(entity):
                 lights[f"cell-{cell_number(vocab, game, row, column)}"] = 1.0
             return lights
     return {}
@@ -363,7 +391,10 @@ def prose(
             classes.append("edited")
         name = mark if i in changed else "span"
         element = tag(name, word.text, class_=" ".join(classes))
-        parts += [pointable(element, " ".join(word.notes), word.lights), " "]
+        parts += [
+            " " * (word.spaced and i > 0),
+            pointable(element, " ".join(word.notes), word.lights),
+        ]
     return tag("p", parts, class_="text keys", id="old" if mark == "del" else "summary")
 
 
@@ -380,7 +411,7 @@ def old_and_new(old: Summary, new: Summary, cells: Collection[int]) -> Element:
 
 
 def paste_box(pasted: str, summary: Summary) -> Element:
-    hint = "Paste or type a summary of this game, in English."
+    hint = "Paste or type a summary of this table, in the language of the run."
     box = tag("textarea", pasted, name="pasted", id="pasted", placeholder=hint, aria_label=hint)
     box.set("rows", "4")
     parts = [box, tag("div", button("Check it", "check"), class_="controls")]
@@ -390,7 +421,7 @@ def paste_box(pasted: str, summary: Summary) -> Element:
     return tag("div", parts)
 
 
-# ---- The box score
+# ---- The table
 
 
 def heading(column: str) -> str:
@@ -403,34 +434,54 @@ def usual_place(column: str) -> int:
     return list(HEADINGS).index(own) if own in HEADINGS else len(HEADINGS)
 
 
-def rows_of(game: Game, team: Entity) -> list[int]:
-    return [i for i, e in enumerate(game.entities) if e.home == team.home and not e.is_team]
+def groups_of(game: Table) -> list[tuple[str, list[int]]]:
+    """The name and the rows of each group. Those of a game are its sides, each under its team."""
+    if isinstance(game, Game):
+        rows = range(len(game.entities))
+        return [(t.name, [i for i in rows if game.entities[i].home == t.home]) for t in game.teams]
+    groups = defaultdict(list)
+    for i, row in enumerate(game.entities):
+        groups[row.group].append(i)
+    return list(groups.items())
+
+
+def blocks_of(game: Table) -> list[tuple[str, list[int]]]:
+    """The title and the rows of each table to draw. A game's visitors come first, as is usual."""
+    if isinstance(game, Game):
+        return [("Teams", [1, 0]), *((name, rows[1:]) for name, rows in groups_of(game)[::-1])]
+    return groups_of(game)
 
 
 def box_score(
-    vocab: TableVocab, game: Game, chosen: Collection[int],
+    vocab: TableVocab, game: Table, chosen: Collection[int],
     editable: dict[tuple[int, str], str], edits: Edits,
 ) -> Iterator[Element]:  # fmt: skip
-    """The teams' table, and one for each side's players. The visitors come first, as is usual."""
+    """The tables of `blocks_of`. A lone row is turned on its side, so that it fits."""
     changed = {(row, column) for row, column, _ in edits}
 
     def cell(row: int, column: str) -> Element:
         entity = game.entities[row]
         number = cell_number(vocab, game, row, column)
-        value = "" if entity.cells[column] == MISSING else entity.cells[column]
+        value = "" if entity.cells.get(column, MISSING) == MISSING else entity.cells[column]
         content: Child = value
         if field := editable.get((row, column)):
             content = tag(
-                "input", name=field, id=field, value=value, inputmode="decimal", autocomplete="off",
-                tabindex=-1, aria_label=f"{entity.name}, {heading(column)}",
+                "input", name=field, id=field, value=value, autocomplete="off", tabindex=-1,
+                inputmode="decimal" if isinstance(game, Game) else None,
+                aria_label=f"{entity.name}, {heading(column)}",
                 style=f"--digits: {len(value)}",
             )  # fmt: skip
         classes = "chosen " * (number in chosen) + "edited" * ((row, column) in changed)
         name = "span" if column in NAME_COLUMNS else "td"
         return tag(name, content, id=f"cell-{number}", class_=classes)
 
-    blocks = [("Teams", [1, 0]), *((team.name, rows_of(game, team)) for team in game.teams[::-1])]
-    for title, rows in blocks:
+    if not game.entities[1:]:
+        head = tag("tr", tag("th", "column", scope="col"), tag("th", "value", scope="col"))
+        columns = vocab.columns_of(game.entities[0])
+        lines = [tag("tr", tag("th", heading(c), scope="row"), cell(0, c)) for c in columns]
+        yield tag("table", tag("thead", head), tag("tbody", lines), class_="box")
+        return
+    for title, rows in blocks_of(game):
         if not rows:
             continue
         columns = vocab.columns_of(game.entities[rows[0]])
@@ -442,7 +493,8 @@ def box_score(
             # The model reads and copies names as cells, so the row's heading is made of those.
             # They may lack the end of a long name, such as Luc Mbah a Moute's.
             entity = game.entities[i]
-            rest = entity.name.partition(" ".join(entity.cells[c] for c in names))[2]
+            shown = " ".join(entity.cells[c] for c in names)
+            rest = entity.name.partition(shown)[2] if shown else entity.name
             name = tag("th", ([cell(i, c), " "] for c in names), rest, id=f"row-{i}", scope="row")
             lines.append(tag("tr", name, (cell(i, column) for column in others)))
         yield tag("table", tag("thead", head), tag("tbody", lines), class_="box")
@@ -451,7 +503,7 @@ def box_score(
 # ---- The encoder: the entity graph and the two rankings
 
 
-def encoder_sections(model: TableModel, game: Game) -> Iterator[Element]:
+def encoder_sections(model: TableModel, game: Table) -> Iterator[Element]:
     batch = collate([model.vocab.encode(game)], device_of(model))
     # Hooks note what passes through each GatedGAT layer, so the model needs no code for this page.
     seen: list[Any] = []  # (the layer, its inputs)
@@ -466,12 +518,14 @@ def encoder_sections(model: TableModel, game: Game) -> Iterator[Element]:
         for hook in hooks:
             hook.remove()
 
-    if seen:
+    if seen and batch.edges.any():
+        whom = "the other rows of its group"
+        whom = "its team and its team-mates" if isinstance(game, Game) else whom
         explanation = (
-            "The Reasoning Module, eq. 7 to 10, lets each player hear from his team and his "
-            "team-mates. Point at a name: the thicker an edge, the more it attends to that "
-            "neighbour, averaged over the heads. The dot is its mean gate: a full one keeps what "
-            "it knew, and an empty one takes what it hears."
+            f"The Reasoning Module, eq. 7 to 10, lets each entity hear from {whom}. Point at a "
+            "name: the thicker an edge, the more it attends to that neighbour, averaged over the "
+            "heads. The dot is its mean gate: a full one keeps what it knew, and an empty one "
+            "takes what it hears."
         )
         graphs = (graph(game, n, layer, inputs, gates[n]) for n, (layer, inputs) in enumerate(seen))
         yield section("The entity graph", explanation, tag("div", graphs, class_="beside"))
@@ -485,13 +539,15 @@ def encoder_sections(model: TableModel, game: Game) -> Iterator[Element]:
         yield section("The rankings", explanation, panels)
 
 
-def graph(game: Game, n: int, layer: GatedGAT, inputs: tuple[Tensor, ...], gate: Tensor) -> Element:
-    """Layer n of the GatedGAT: each side is a column of names under its team, joined by arcs."""
+def graph(
+    game: Table, n: int, layer: GatedGAT, inputs: tuple[Tensor, ...], gate: Tensor
+) -> Element:
+    """Layer n of the GatedGAT: the groups stand in two columns of names, joined by arcs."""
     nodes, edges = inputs
     query, key = layer.attention.queries(nodes), layer.attention.keys_and_values(nodes)[0]
     alpha = attention_weights(query, key, edges.unsqueeze(1))[0].mean(dim=0).tolist()  # (R, R)
     kept = gate[0].sigmoid().mean(dim=-1).tolist()
-    sides = [[row, *rows_of(game, team)] for row, team in enumerate(game.teams)]
+    sides = [[i for _, rows in groups_of(game)[side::2] for i in rows] for side in (0, 1)]
     line_of = {i: line for side in sides for line, i in enumerate(side)}
     height = max(map(len, sides))
 
@@ -499,8 +555,8 @@ def graph(game: Game, n: int, layer: GatedGAT, inputs: tuple[Tensor, ...], gate:
     for i, line in line_of.items():
         entity, neighbours = game.entities[i], edges[0, i].nonzero().flatten().tolist()
         for j in (j for j in neighbours if j > i):
-            # The drawing is 2 wide, with the home side at 0. The longer an arc, the more it bows.
-            x, far_x = (0 if game.entities[k].home else 2 for k in (i, j))
+            # The drawing is 2 wide, with the first side at 0. The longer an arc, the more it bows.
+            x, far_x = (0 if k in sides[0] else 2 for k in (i, j))
             bow = x + (1 - x) * 1.9 * (abs(line - line_of[j]) / height) ** 0.6
             arc = f"M{x} {line}Q{bow:.2f} {(line + line_of[j]) / 2} {far_x} {line_of[j]}"
             arcs.append(tag("path", id=f"edge-{n}-{i}-{j}", class_="edge", d=arc))
@@ -509,7 +565,7 @@ def graph(game: Game, n: int, layer: GatedGAT, inputs: tuple[Tensor, ...], gate:
         note = f"Layer {n + 1}, {entity.name}: mean gate {kept[i]:.2f}. Attends most to {heard}."
         lights = {f"edge-{n}-{min(i, j)}-{max(i, j)}": alpha[i][j] for j in neighbours}
         lights |= {f"node-{n}-{j}": alpha[i][j] for j in neighbours}
-        classes = "node" + " home" * entity.home + " team" * entity.is_team
+        classes = "node" + " home" * (i in sides[0]) + " team" * getattr(entity, "is_team", False)
         style = f"grid-row: {line + 1}; --gate: {kept[i]:.0%}"
         name = tag("div", entity.name, id=f"node-{n}-{i}", class_=classes, style=style)
         names.append(pointable(name, note, lights))
@@ -520,7 +576,7 @@ def graph(game: Game, n: int, layer: GatedGAT, inputs: tuple[Tensor, ...], gate:
     return tag("figure", tag("h3", f"Layer {n + 1}"), tag("div", svg, names, class_="graph keys"))
 
 
-def rankings(model: TableModel, game: Game, batch: Example, encoded: Encoded) -> Iterator[Element]:
+def rankings(model: TableModel, game: Table, batch: Example, encoded: Encoded) -> Iterator[Element]:
     """Every column and every row, as its pointer network sorts it and as it should be."""
     config, vocab, ranks = model.config, model.vocab, column_ranks(batch).flatten().tolist()
     # Given each cell's number in place of its vector, training's sets say which cells they hold.
@@ -528,7 +584,8 @@ def rankings(model: TableModel, game: Game, batch: Example, encoded: Encoded) ->
 
     def in_column(cell: int) -> tuple[str, str]:
         entity, column = cell_name(vocab, game, cell)
-        group = "Teams" if entity.is_team else game.teams[not entity.home].name
+        titles = (title for title, rows in blocks_of(game) if cell // vocab.width in rows)
+        group = next(titles) if isinstance(game, Game) else "All rows"
         return f"{group}, {heading(column)}", f"{entity.name} {entity.cells[column]}"
 
     def in_row(cell: int) -> tuple[str, str]:
@@ -542,7 +599,7 @@ def rankings(model: TableModel, game: Game, batch: Example, encoded: Encoded) ->
     if model.ir:
         sets = importance_sets(batch, cells, config.ir_order)
         found = sorted_sets(model.ir, sets, encoded.by_row, in_row)
-        task = "It sorts each row by rank in the column: PTS #1 is the most points on the team."
+        task = "It sorts each row by rank in the column, where #1 is the largest."
         yield ranking("IR, Importance Ranking", task, list(found))
 
 

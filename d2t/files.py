@@ -178,26 +178,51 @@ def write_atomic(path: Path, data: bytes | str) -> None:
 HEADER_WITHIN = 20  # rows
 
 
+def filled(row: list[str]) -> set[int]:
+    return {i for i, cell in enumerate(row) if cell.strip()}
+
+
+def heads(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row names every column that has cells below it. A title does not.
+
+    The first column may have no name, since that is how pandas and R save their row numbers.
+    """
+    below = [other for other in below if filled(other)]
+    used = set().union(*map(filled, below))
+    split = [len(other) > 1 for other in below]
+    return len(filled(row)) > 1 and used - {0} <= filled(row) and all(split[:3])
+
+
 def find_header(text: str, required: list[str]) -> tuple[str, int] | None:
-    """The separator, and the index of the first row that names the required columns."""
+    """The separator, and the index of the first row that names the required columns.
+
+    If none are required, it is the first row that looks like a header, under any separator.
+    """
+    found = []
     for separator in ",;\t|":
-        rows = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator)
-        for index, row in enumerate(islice(rows, HEADER_WITHIN)):
-            if set(required) <= {cell.strip().lower() for cell in row}:
-                return separator, index
-    return None
+        reader = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator)
+        rows = list(islice(reader, 2 * HEADER_WITHIN))
+        for index, row in enumerate(rows[:HEADER_WITHIN]):
+            names = {cell.strip().lower() for cell in row}
+            if set(required) <= names if required else heads(row, rows[index + 1 :][:10]):
+                # A file's last row heads nothing, and so fits under any separator.
+                found.append((index + 1 == len(rows), index, -len(row), separator))
+    return (min(found)[3], min(found)[1]) if found else None
 
 
 def read_rows(text: str, name: object, required: list[str]) -> list[tuple[str, dict[str, str]]]:
     """Each row that is not blank, as (its place, for messages; its cells by lower-case column)."""
     csv.field_size_limit(MAX_BYTES)
-    if not (found := find_header(text, required)):
+    found = find_header(text, required)
+    if not required and (not found or found[1] + 1 >= len(text.strip().splitlines())):
+        found = ",", 0  # A file of one column, or one whose fault the next lines will name.
+    if not found:
         raise UserError(f"{name}: needs a header row with the columns {' and '.join(required)}")
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=found[0], strict=True)
     rows = []
     try:
-        header = [cell.strip().lower() for cell in next(islice(reader, found[1], None))]
-        if twice := [column for column in required if header.count(column) > 1]:
+        header = [cell.strip().lower() for cell in next(islice(reader, found[1], None), [])]
+        if twice := [c for c in required or header if c and header.count(c) > 1]:
             raise UserError(f"{name}: has two columns called {twice[0]}; rename one")
         for number, cells in enumerate(reader, found[1] + 2):
             place, cells = f"{name}, row {number}", [cell.strip() for cell in cells]
@@ -211,7 +236,7 @@ def read_rows(text: str, name: object, required: list[str]) -> list[tuple[str, d
                     raise UserError(
                         f"{place}: its {empty[0]} is empty; fill it in, or remove the row"
                     )
-                rows.append((place, row))
+                rows.append((place, {column: cell for column, cell in row.items() if column}))
     except csv.Error as error:
         raise UserError(
             f"{name}, line {reader.line_num}: broken CSV ({error}); is it whole?"
@@ -252,10 +277,11 @@ class Download:
 
     url: str
     blob_id: str
+    folder: str = ""  # within the data folder
 
     def fetch(self) -> Path:
         """Return the verified file in the data folder, downloading it first if it is absent."""
-        path = data_folder() / self.url.rsplit("/", 1)[-1]
+        path = data_folder() / self.folder / self.url.rsplit("/", 1)[-1]
         if path.exists():
             if blob_id(path.read_bytes()) != self.blob_id:
                 raise UserError(f"{path}: not the published file; delete it and try again")
@@ -278,7 +304,7 @@ Item = TypeVar("Item")
 
 @dataclass
 class Dataset(Generic[Item]):
-    """Games, or pairs of news and report, by split: `data["valid"]` is a list of them."""
+    """Tables, or pairs of news and report, by split: `data["valid"]` is a list of them."""
 
     source: str  # a name or an absolute path, which `--data` would accept again
     splits: dict[str, list[Item]]
@@ -313,3 +339,25 @@ def divide(
     tenth = max(1, len(keys) // 10)
     held_out = {k: SPLITS[1 + i // tenth] for i, k in enumerate(keys[: 2 * tenth])}
     return {s: [item for item in items if held_out.get(key(item), "train") == s] for s in SPLITS}
+
+
+def by_split_column(items: list[Item], marks: list[tuple[str, str]]) -> dict[str, list[Item]]:
+    """The splits that a file names.  marks: each item's place, and its cell of the split column."""
+    splits: dict[str, list[Item]] = {split: [] for split in SPLITS}
+    for item, (place, mark) in zip(items, marks, strict=True):
+        if mark.lower() not in SPLIT_NAMES:
+            raise UserError(f"{place}: its split is {mark[:20]!r}; use train, valid or test")
+        splits[SPLIT_NAMES[mark.lower()]].append(item)
+    return splits
+
+
+# ---- Which paper some data is for.
+
+REPORT_TOYS = ("toy-topics", "toy-reports")
+
+
+def is_report_data(data: str, encoding: str = "utf-8") -> bool:
+    """Whether this names pairs of news and report: one of ours, or a CSV with a news column."""
+    if Path(data).suffix.lower() in (".csv", ".tsv"):
+        return bool(find_header(read_text(Path(data), encoding), ["news"]))
+    return data in (*REPORT_TOYS, "news-reports")

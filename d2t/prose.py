@@ -101,6 +101,24 @@ def detokenize(text: str) -> str:
     return text.replace("_", " ")
 
 
+def tokenize_13a(text: str) -> Tokens:
+    """Split as NIST's mteval-v13a does: at most marks, but not inside 3.5 or family-friendly."""
+    marks = r"""[!"#$%&()*+/:;<=>?@[\\\]^_`{|}~]|(?<![0-9])[.,]|[.,](?![0-9])|(?<=[0-9])-"""
+    return re.sub(marks, r" \g<0> ", text).split()
+
+
+# A number, a Chinese character, a word or a mark, each with the space before it if there is one.
+PIECE = re.compile(
+    rf" ?(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|{CHINESE}"
+    rf"|(?:(?!{CHINESE}|\d){LETTER})+|\S)"
+)
+
+
+def pieces(text: str) -> Tokens:
+    """Tokens that keep their spaces, so that joining them gives the text again in any language."""
+    return PIECE.findall(" " + " ".join(text.split()))
+
+
 # ---- Sentences ----
 
 STOPS = ".!?。！？"  # the marks that can end a sentence
@@ -133,6 +151,7 @@ def split_sentences(text: str) -> list[str]:
 
 # ---- Texts to score ----
 
+TOKENISATIONS = ("auto", "word", "character", "e2e")
 LONGEST_PHRASE = 7  # tokens that may be joined into one, as in state - of - the - art
 INNER_APOSTROPHE = re.compile(r"'(?<=\w')(?<! n')")
 SUBWORDS = "the %s hold the subword mark %s, so pieces of words are scored; join them: sed '%s'"
@@ -147,10 +166,12 @@ def samples(
 
     references[i] is the reference, or a list of the references, of hypotheses[i].
     tokens: "word", "character", or "auto", which is characters for Chinese and words otherwise.
+    "e2e" is the convention of the E2E challenge: lower case, and `tokenize_13a`.
     """
     groups = reference_lists(hypotheses, references)
     gold = list(chain.from_iterable(groups))
-    warn_of_mistakes(hypotheses, gold)
+    if tokens != "e2e":
+        warn_of_mistakes(hypotheses, gold)
     split, signature = choose_tokenizer(hypotheses, gold, tokens)
     pairs = zip(hypotheses, groups, strict=True)
     return [(split(text), list(map(split, refs))) for text, refs in pairs], signature
@@ -202,8 +223,10 @@ def choose_tokenizer(
 
     The references decide, so that every system that is scored on them is treated alike.
     """
-    if tokens not in ("auto", "word", "character"):
-        raise ValueError(f"tokens must be auto, word or character, not {tokens!r}")
+    if tokens not in TOKENISATIONS:
+        raise ValueError(f"tokens must be one of {', '.join(TOKENISATIONS)}, not {tokens!r}")
+    if tokens == "e2e":
+        return lambda text: tokenize_13a(text.lower()), "convention:e2e-challenge|tokenizer:13a"
     han = sum(map(count_han, references))
     chinese = han > sum(map(len, references)) / 5
     if chinese and tokens == "word":

@@ -18,7 +18,6 @@ V vocabulary
 
 import re
 from dataclasses import replace
-from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -31,6 +30,7 @@ from d2t.devti_model import Terms, gaussian_encoder
 from d2t.kernels import bilstm
 from d2t.report_data import Example, ReportVocab
 from d2t.report_extensions import DeVTI, Generator, Memory, ReportModel, transformer
+from d2t.runs import subclass_of
 from d2t.vae import Gaussian, gaussian_kl
 from d2t.vocab import PAD, UNK
 
@@ -261,10 +261,9 @@ class VTI(CVAE):
         return Gaussian(*(torch.where(unused, old, new) for old, new in zip(p, q, strict=True)))
 
 
-def build_model(vocab: ReportVocab) -> ReportModel:
-    """A new model for `vocab.config`. With no extension on it is the paper's own class."""
+def build_model(vocab: ReportVocab, own_class: type | None = None) -> ReportModel:
+    """A new model for `vocab.config`. The paper's own class is called just as ours are."""
     config = vocab.config
-    if config.is_the_papers():  # which is called just as ours are
-        return cast(ReportModel, devti_model.DeVTI(vocab, config))
     classes = {"devti": DeVTI, "cvae": CVAE, "cvae-kd": CVAEKD, "t-cvae": CVAE, "vti": VTI}
-    return classes.get(config.model, Seq2Seq)(vocab, config)
+    ours = devti_model.DeVTI if config.is_the_papers() else classes.get(config.model, Seq2Seq)
+    return subclass_of(ours, own_class)(vocab, config)

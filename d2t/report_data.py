@@ -29,11 +29,11 @@ from d2t.bert import Bert
 from d2t.config import ReportConfig
 from d2t.devti_data import co_occurrence_graph, commonest_labels
 from d2t.files import (
-    SPLIT_NAMES,
-    SPLITS,
+    REPORT_TOYS,
     Dataset,
     Download,
     UserError,
+    by_split_column,
     data_folder,
     divide,
     find_header,
@@ -50,8 +50,6 @@ if TYPE_CHECKING:
 
 # ---- Reading pairs of news and report, and news alone.
 
-# Plain "toy" is the table toy, except to train_report.py, for which it is the first of these.
-TOYS = ("toy-topics", "toy-reports")
 NEWS_REPORTS = Download(
     "https://raw.githubusercontent.com/papersharing/news-and-reports-dataset/"
     "e3a152d1d227987b3c254b1e187383359cf293db/news_reports_dataset.csv",
@@ -71,10 +69,6 @@ class Pair(NamedTuple):
 Pairs = Dataset[Pair]
 
 
-def is_report_data(data: str) -> bool:
-    return data in (*TOYS, "news-reports") or Path(data).suffix.lower() in (".csv", ".tsv")
-
-
 def tidy(text: str, place: str) -> str:
     """One line. Chinese needs no spaces, and those in "2007 年" are left over from typesetting."""
     if len(text) > MAX_CHARACTERS:
@@ -83,9 +77,9 @@ def tidy(text: str, place: str) -> str:
 
 
 def open_pairs(data: str, encoding: str = "utf-8", seed: int = 0) -> Pairs:
-    """`data` is one of TOYS, news-reports, or a CSV with `news` and `reports` columns."""
-    if data in ("toy", *TOYS):
-        name = source = data if data in TOYS else TOYS[0]
+    """`data` is one of REPORT_TOYS, news-reports, or a CSV with `news` and `reports` columns."""
+    if data in ("toy", *REPORT_TOYS):  # Plain "toy" is the table toy, but for train_report.py.
+        name = source = data if data in REPORT_TOYS else REPORT_TOYS[0]
         text = toy_csv(name)
     elif data == "news-reports":
         # A copy that the user has put there, perhaps saved again, is taken as it is.
@@ -99,14 +93,7 @@ def open_pairs(data: str, encoding: str = "utf-8", seed: int = 0) -> Pairs:
     pairs = [Pair(tidy(row["news"], place), tidy(row["reports"], place)) for place, row in rows]
     if "split" not in rows[0][1]:
         return Pairs(source, divide(pairs, lambda pair: pair.news, seed, name))
-    splits: dict[str, list[Pair]] = {split: [] for split in SPLITS}
-    for (place, row), pair in zip(rows, pairs, strict=True):
-        if row["split"].lower() not in SPLIT_NAMES:
-            raise UserError(
-                f"{place}: its split is {row['split'][:20]!r}; use train, valid or test"
-            )
-        splits[SPLIT_NAMES[row["split"].lower()]].append(pair)
-    return Pairs(source, splits)
+    return Pairs(source, by_split_column(pairs, [(place, row["split"]) for place, row in rows]))
 
 
 def describe(data: Pairs) -> Iterator[str]:
@@ -148,7 +135,7 @@ def training_pairs(run: Run, data: str | None = None, encoding: str | None = Non
 def read_news(path: Path, encoding: str = "utf-8") -> list[str]:
     """A CSV with a `news` column, or one item a line."""
     text = read_text(path, encoding)
-    if is_report_data(str(path)) or find_header(text.partition("\n")[0], ["news"]):
+    if path.suffix.lower() in (".csv", ".tsv") or find_header(text.partition("\n")[0], ["news"]):
         return [tidy(row["news"], place) for place, row in read_rows(text, path, ["news"])]
     if path.suffix.lower() in (".json", ".jsonl"):
         raise UserError(f"{path}: this run writes from news; give a CSV, or one item a line")

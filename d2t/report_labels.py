@@ -30,6 +30,7 @@ from d2t.bert import Bert, read_safetensors
 from d2t.config import LABEL_KINDS, ReportConfig, TrainConfig
 from d2t.crf import UNIT, Span, Tagger
 from d2t.files import (
+    REPORT_TOYS,
     UserError,
     fetch_bytes,
     json_object,
@@ -40,7 +41,7 @@ from d2t.files import (
     write_atomic,
 )
 from d2t.prose import HAN, split_sentences
-from d2t.report_data import TOY_SEEDS, TOYS, Pairs, character_pairs
+from d2t.report_data import TOY_SEEDS, Pairs, character_pairs
 from d2t.runs import cache_folder, cached, fingerprint, from_bytes
 from d2t.text_scores import Tally, percentage, totals
 from d2t.training import fit
@@ -336,7 +337,7 @@ def read_seeds(path: Path) -> dict[str, list[str]]:
 
 def own_seeds(pairs: Pairs) -> dict[str, list[str]]:
     """Our list, with the companies that the training news announces."""
-    if pairs.source in TOYS:
+    if pairs.source in REPORT_TOYS:
         return TOY_SEEDS
     seeds = {kind: names.split() for kind, names in SEEDS.items()}
     announcer = ANNOUNCER

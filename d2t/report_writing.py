@@ -8,6 +8,7 @@ import logging
 import re
 import unicodedata
 from argparse import Namespace
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ from torch import Tensor
 from d2t import report_labels as lexicon
 from d2t.batching import collate
 from d2t.bert import Bert
+from d2t.check_judges import Checked, Claim
 from d2t.config import ReportConfig, with_flags
 from d2t.devices import device_of, write_all
 from d2t.files import UserError
@@ -95,7 +97,8 @@ class Writer:
         config = with_flags(run.config(TASK, ReportConfig), flags or Namespace())
         model = None
         if config.model != "nearest":
-            model = run.best(lambda vocab: build_model(ReportVocab.from_json(vocab, config)))
+            own = run.model_class(flags)
+            model = run.best(lambda vocab: build_model(ReportVocab.from_json(vocab, config), own))
             model.to(device)
         pairs = training_pairs(run, data, encoding) if config.neighbours or not model else []
         bert = Bert.restore(run.load("bert.pt")).to(device) if config.bert else None
@@ -590,20 +593,39 @@ def supports(theirs: Figure, ours: Figure, news: set[str]) -> bool:
     return same_unit and same_claim and same_thing(ours.subject, theirs.subject, news)
 
 
-def blank_figures(report: str, news: str) -> str:
-    """Replace each figure that the news does not give: the model can only have made it up."""
+def judge_figures(report: str, news: str) -> Iterator[tuple[int, int, bool]]:
+    """Where each figure's digits start and end in the report, and whether the news gives it."""
     given = defaultdict(list)
     for figure in read_figures(news):
         given[figure.number.amount].append(figure)
     words = {name for _, name in read_tokens(news.translate(PLAIN))}
-    blanked = list(report)
     for figure in read_figures(report):
         # An English sentence may be about another company, which its capitals show.
         sentence = report[max(figure.number.start - 200, 0) : figure.number.start].split(". ")[-1]
         names = read_tokens(" ".join(re.findall(r"(?<=\w )[A-Z][a-z]+", sentence)).lower())
         known_names = figure.number.is_date or all(n in words for k, n in names if k == "word")
         candidates = given[figure.number.amount][:MOST_CANDIDATES]
-        if not (known_names and any(supports(theirs, figure, words) for theirs in candidates)):
-            start, end = figure.number.digits
+        confirmed = known_names and any(supports(theirs, figure, words) for theirs in candidates)
+        yield *figure.number.digits, confirmed
+
+
+def blank_figures(report: str, news: str) -> str:
+    """Replace each figure that the news does not give: the model can only have made it up."""
+    blanked = list(report)
+    for start, end, confirmed in judge_figures(report, news):
+        if not confirmed:
             blanked[start:end] = [BLANK] + [""] * (end - start - 1)
     return "".join(blanked)
+
+
+def check_figures(news: str, report: str) -> list[Checked]:
+    """The same verdicts in the fact checker's form. A figure that the news lacks may be true."""
+    starts, claims = [word.start() for word in re.finditer(r"\S+", report)], []
+    for start, end, confirmed in sorted(judge_figures(report, news)):
+        span, value = (
+            (bisect_right(starts, start) - 1, bisect_right(starts, end - 1)),
+            report[start:end],
+        )
+        held = value if confirmed else None
+        claims.append(Claim(*span, None, "NEWS-FIGURE", value, held, confirmed or None))
+    return [Checked(0, len(starts), claims)] if starts else []

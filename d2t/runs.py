@@ -22,7 +22,7 @@ import logging
 import os
 import pickle
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
@@ -31,7 +31,16 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from d2t.config import FILE_SETTINGS, LIMITS, Config, TrainConfig, default_preset, flag, with_flags
+from d2t.config import (
+    COLUMN_SETTINGS,
+    FILE_SETTINGS,
+    LIMITS,
+    Config,
+    TrainConfig,
+    default_preset,
+    flag,
+    with_flags,
+)
 from d2t.devices import by_leader
 from d2t.files import Dataset, UserError, json_object, read_text, write_atomic
 
@@ -41,6 +50,18 @@ FORMAT = 4  # Earlier formats lack some settings; see `Run.about`.
 Model = TypeVar("Model", bound=nn.Module)
 Data = TypeVar("Data", bound=Dataset[Any])
 Opener = Callable[[str, str, int], Data]  # It takes --data, --encoding and --split-seed.
+
+
+def class_in(args: Namespace | None) -> Any:
+    return getattr(args, "model_class", None)
+
+
+def subclass_of(ours: type, own: type | None) -> Any:
+    """The user's class if there is one, which must be able to do all that ours does."""
+    if own and not issubclass(own, ours):
+        needed = f"{ours.__module__}.{ours.__name__}"
+        raise UserError(f"{own.__name__}: with these settings it must be a subclass of {needed}")
+    return own or ours
 
 
 def file_fingerprints(config: TrainConfig) -> dict[str, str]:
@@ -78,9 +99,12 @@ class Run:
 
     @classmethod
     def for_training(
-        cls, task: str, args: Namespace, presets: Mapping[str, Config]
+        cls, task: str, args: Namespace, kind: type[Config], preset_called: Callable[[str], Config]
     ) -> tuple["Run", Config]:
-        """The folder and the config that a script's flags ask for. Fills in `args.data`."""
+        """The folder and the config that a script's flags ask for.
+
+        It fills in `args.data` before it asks for a preset, which may depend on the data.
+        """
         data = args.data or "toy"
         preset = args.preset or default_preset(data)
         run = cls.choose(args.out, f"{task}-{Path(data).name.split('.')[0]}-{preset}", args.resume)
@@ -93,16 +117,19 @@ class Run:
             if args.resume:  # A scheduler gives one command to start a run and to continue it.
                 log.info("%s holds no run yet; starting one", run.folder)
             args.data = data
-            return run, with_flags(presets[preset], args)
+            return run, with_flags(preset_called(preset), args)
 
         if not args.data:
             args.data, args.encoding = run.source(task), run.about(task)["data"]["encoding"]
-        config = with_flags(run.config(task, type(presets[preset])), args, new_run=False)
+        config = with_flags(run.config(task, kind), args, new_run=False)
         if args.preset:  # `check_settings` will refuse a preset that is not the run's.
-            own = {name: getattr(config, name) for name in (*LIMITS, "patience", "split_seed")}
-            config = replace(with_flags(presets[preset], args), **own)
+            kept = (*LIMITS, "patience", "split_seed", *COLUMN_SETTINGS)
+            own = {name: value for name, value in asdict(config).items() if name in kept}
+            vars(args).update({name: own[name] for name in COLUMN_SETTINGS if name in own})
+            config = replace(with_flags(preset_called(preset), args), **own)
         # These checks come first, so that a refusal does not wait for the data to be prepared.
         run.has_checkpoint()
+        run.model_class(args)
         run.check_settings(task, config)
         run.check_files(task, config)
         return run, config
@@ -116,11 +143,13 @@ class Run:
         fingerprint: str,
         config: TrainConfig,
         vocab: Any,
+        model_class: str = "",
     ) -> None:
         """Describe a new run. A resumed one is first checked to be still the same."""
         files = file_fingerprints(config)
         data = {"source": source, "encoding": encoding, "fingerprint": fingerprint, "files": files}
         about = {"format": FORMAT, "task": task, "data": data, "config": asdict(config)}
+        about |= {"model_class": model_class} if model_class else {}
         if self.resuming:
             self.check_resume(task, fingerprint, config)
             self.write_json("config.json", about)
@@ -178,6 +207,16 @@ class Run:
             return config_class(**self.about(task)["config"])
         except (TypeError, KeyError) as error:
             raise UserError(f"{self.folder / 'config.json'}: altered ({error})") from None
+
+    def model_class(self, args: Namespace | None) -> Any:
+        """The user's own class, if the run was trained with one. A run holds only its name."""
+        name, given = self.read_json("config.json").get("model_class"), class_in(args)
+        if name and getattr(given, "__name__", None) != name:
+            raise UserError(
+                f"{self.folder}: was trained with a class of your own; give --model-class "
+                f"FILE.py:{name}, or in Python model_class={name}"
+            )
+        return given if name else None
 
     def check_settings(self, task: str, config: TrainConfig) -> None:
         """A resumed run must be the same run, or its schedule and its log would mean nothing."""

@@ -31,10 +31,16 @@ def forbid_specials(log_probs: Tensor, *_: Any) -> None:
     log_probs[..., :END] = -math.inf
 
 
-def forbid_early_end(log_probs: Tensor, history: Tensor, *_: Any, min_length: int | None) -> None:
-    """Every token costs probability, so without a minimum the best text is a very short one."""
-    if min_length and history.shape[-1] <= min_length:
-        log_probs[..., END] = -math.inf
+def forbid_early_end(
+    log_probs: Tensor, history: Tensor, *_: Any, min_length: int | Tensor | None
+) -> None:
+    """Every token costs probability, so without a minimum the best text is a very short one.
+
+    min_length: one for all the inputs, or one for each, (B, 1).
+    """
+    if min_length is not None:
+        too_short = torch.as_tensor(history.shape[-1] <= min_length, device=log_probs.device)
+        log_probs[..., END].masked_fill_(too_short, -math.inf)
 
 
 def penalise_repeats(

@@ -1,17 +1,25 @@
-"""Matching a summary with its box score: which tokens are copies, and which sentences hold."""
+"""Matching a text with its table: which tokens are copies, and which sentences hold.
 
+Games come first. The last part of the file is for tables of any other kind.
+"""
+
+import math
 import re
 import zlib
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from d2t.check_judges import Claim, check_sentences, role
-from d2t.check_phrases import OTHER_GAMES, SPELLED, Sentence, find_mentions
+from d2t.check_judges import Checked, Claim, check_sentences, role
+from d2t.check_phrases import NUMBER_WORDS, OTHER_GAMES, SPELLED, Sentence, find_mentions
+from d2t.prose import PLAIN, pieces
+from d2t.table_files import Table
 from d2t.table_games import WEEKDAYS, Entity, Game
 
 # ---- Which tokens of a training summary were copied from the table, and from which cells.
@@ -294,3 +302,274 @@ def phrases(game: Game, words: list[str]) -> Iterator[tuple[int, list[str]]]:
     for start in range(len(shape) - PHRASE + 1):
         phrase = shape[start : start + PHRASE]
         yield zlib.crc32(" ".join(phrase).encode()), phrase
+
+
+# ---- Any other table. Each of its cells is a *slot*, which a text may state.
+#
+# Most values are stated as they stand, and string matching finds those. A few never are: a "yes"
+# under "pets" is told as "dogs are welcome". The phrases that do so are learned from the texts.
+
+GLUE = "<glue>"  # A copy is written after a space, unless this token comes before it.
+DIGITS = {word: str(number) for word, number in NUMBER_WORDS.items()}
+ORDINARY = 0.1  # the share of other tables' texts with a value, from which it is just a word
+LITERAL = 0.25  # the share of its own texts with a value, from which no paraphrase is needed
+FEW_VALUES = 20  # Only a column with so few, each in as many texts, can teach its paraphrases.
+
+
+@lru_cache(maxsize=2**16)
+def fold(piece: str) -> str:
+    """One spelling for a token, whatever its case and its space. 1,200.50 becomes 1200.5."""
+    word = piece.strip().casefold().translate(PLAIN)
+    if not word[0].isdecimal():
+        return DIGITS.get(word, word)
+    thousands = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", word)
+    number = word.replace(",", "" if thousands else ".")
+    return number.rstrip("0").rstrip(".") if "." in number else number
+
+
+@lru_cache(maxsize=2**16)
+def key_of(value: str) -> str:
+    """What a value is matched by: its folded tokens, with a space between each two."""
+    return " ".join(map(fold, pieces(value)))
+
+
+def lengths_by_start(keys: Iterable[str]) -> dict[str, set[int]]:
+    """For each token that starts a key, the lengths of those keys. A mere dash is no value."""
+    lengths = defaultdict(set)
+    for key in keys:
+        if any(map(str.isalnum, key)):
+            lengths[key.partition(" ")[0]].add(key.count(" ") + 1)
+    return lengths
+
+
+class Mention(NamedTuple):
+    """A value in a text."""
+
+    start: int  # in `pieces`
+    end: int  # excluded
+    key: str
+    cells: list[Cell]  # that it may be a copy of; none if the value is not in this table
+
+
+@dataclass
+class Slots:
+    """What some training texts show about how the cells of their tables are stated."""
+
+    owners: dict[str, list[str]]  # a value's key -> the columns in which it has been seen
+    contexts: dict[str, dict[str, int]] = field(default_factory=dict)  # see `around`
+    cues: dict[str, list[str]] = field(default_factory=dict)  # a phrase -> the `labels` it states
+    paraphrased: list[str] = field(default_factory=list)  # the labels that are seldom LITERAL
+    ordinary: list[str] = field(default_factory=list)  # the keys that are ORDINARY
+    # For each column, the share of texts that copy one of its cells, and that state one at all.
+    found: dict[str, list[float]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, tables: Iterable[Table]) -> "Slots":
+        """Those that know only the values of some tables."""
+        owners: dict[str, dict[str, None]] = defaultdict(dict)
+        for table in tables:
+            for row in table.entities:
+                for column, value in row.cells.items():
+                    owners[key_of(value)][column] = None
+        return cls({key: list(columns) for key, columns in owners.items()})
+
+    @cached_property
+    def lengths(self) -> dict[str, set[int]]:
+        return lengths_by_start(self.owners)
+
+    def scan(self, table: Table, tokens: list[str]) -> Iterator[Mention]:
+        """Each value of this table or of another, and each other number. The longest wins."""
+        own = defaultdict(list)
+        for row, entity in enumerate(table.entities):
+            for column, value in entity.cells.items():
+                own[key_of(value)].append((row, column))
+        # The 5 of "5 out of 5" is in the table too, as is a number in a column's name.
+        parts = {word for key in own for word in key.split()}
+        parts.update(key_of(" ".join(table.entities[0].cells)).split())
+        words, lengths, start = list(map(fold, tokens)), lengths_by_start(own), 0
+        while start < len(words):
+            word, end = words[start], start + 1
+            sizes = {*lengths.get(word, ()), *self.lengths.get(word, ())}
+            for size in sorted(sizes | {1}, reverse=True):
+                key = " ".join(words[start : start + size])
+                known = size in sizes and (key in own or key in self.owners)
+                if known or (size == 1 and tokens[start][-1].isdecimal()):
+                    end = start + key.count(" ") + 1
+                    if key in own or not (key in parts and key[-1].isdecimal()):
+                        yield Mention(start, end, key, own.get(key, []))
+                    break
+            start = end
+
+    @staticmethod
+    def around(tokens: list[str], mention: Mention) -> list[str]:
+        """The two tokens on each side, each with its place. They tell a value's column."""
+        places = {-2: mention.start - 2, -1: mention.start - 1, 1: mention.end, 2: mention.end + 1}
+        words = {side: fold(tokens[i]) for side, i in places.items() if 0 <= i < len(tokens)}
+        return [f"{side} {'0' if word[0].isdecimal() else word}" for side, word in words.items()]
+
+    def find(self, table: Table, tokens: list[str]) -> list[Mention]:
+        """The same as `scan`, with each mention narrowed to the cells that it likely means."""
+        mentions = []
+        for mention in self.scan(table, tokens):
+            here = dict.fromkeys(column for _, column in mention.cells)
+            rivals = here | dict.fromkeys(self.owners.get(mention.key, []))
+            if here and len(rivals) > 1:
+                # Naive Bayes: in "a high price", high is no rating, even if the table's rating is.
+                seen = [self.contexts.get(context, {}) for context in self.around(tokens, mention)]
+                votes = {c: math.prod(1 + counts.get(c, 0) for counts in seen) for c in rivals}
+                best = max(here, key=votes.__getitem__)
+                if 100 * votes[best] < max(votes.values()):
+                    continue
+                cells = [cell for cell in mention.cells if votes[cell[1]] == votes[best]]
+                mention = mention._replace(cells=cells)
+            mentions.append(mention)
+        # A value that is in several rows is taken from that of the nearest value that is in one.
+        sure = [(m.start, m.cells[0][0]) for m in mentions if len({row for row, _ in m.cells}) == 1]
+        for i, mention in enumerate(mentions):
+            if sure and len(mention.cells) > 1:
+                place = bisect_right(sure, (mention.start, len(table.entities)))
+                for _, row in sure[max(place - 1, 0) : place + 1]:
+                    if cells := [cell for cell in mention.cells if cell[0] == row]:
+                        mentions[i] = mention._replace(cells=cells)
+                        break
+        return mentions
+
+    @staticmethod
+    def labels(column: str, value: str) -> list[str]:
+        """What a phrase can tell of a cell: its value, or only that its column is spoken of."""
+        return [f"{column}={key_of(value)}", f"{column}="]
+
+    @staticmethod
+    def phrases(tokens: list[str], mentions: list[Mention]) -> set[str]:
+        """The runs of one to three tokens that lie between a text's copies."""
+        words = list(map(fold, tokens))
+        for start, end, _, cells in mentions:
+            words[start:end] = ["\t"] * (end - start) if cells else words[start:end]
+        runs = (" ".join(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words) - n + 1))
+        return {run for run in runs if "\t" not in run}
+
+    def stated(
+        self, table: Table, tokens: list[str], mentions: list[Mention], strict: bool = False
+    ) -> set[Cell]:
+        """The cells that a text states. If strict, a value that is usually copied must be."""
+        cells = {cell for mention in mentions for cell in mention.cells}
+        if self.cues and len(table.entities) == 1:  # With more rows, a phrase could mean any.
+            cued = {c for run in self.phrases(tokens, mentions) for c in self.cues.get(run, [])}
+            for column, value in table.entities[0].cells.items():
+                labels = self.labels(column, value)
+                if cued.intersection(labels) and (not strict or labels[0] in self.paraphrased):
+                    cells.add((0, column))
+        return cells
+
+    def foreign(self, mentions: list[Mention]) -> list[Mention]:
+        """The mentions of values that are neither in the table nor ordinary words."""
+        return [m for m in mentions if not m.cells and m.key not in self.ordinary]
+
+    @classmethod
+    def learn(cls, tables: list[Table], most: int = 20_000) -> "Slots":
+        """Learn from an even sample of the texts, of about `most`."""
+        slots, texts = cls.of(tables), [(t, text) for t in tables for text in t.references]
+        pairs = [(table, pieces(text)) for table, text in texts[:: 1 + len(texts) // most]]
+        contexts, strays = defaultdict[str, Counter[str]](Counter), Counter[str]()
+        for table, tokens in pairs:
+            mentions = list(slots.scan(table, tokens))
+            strays.update({mention.key for mention in mentions if not mention.cells})
+            for mention in mentions:
+                if len(columns := {column for _, column in mention.cells}) == 1:
+                    for context in slots.around(tokens, mention):
+                        contexts[context].update(columns)
+        slots.contexts = {c: dict(n) for c, n in contexts.items() if n.total() >= 3}
+        slots.ordinary = sorted(
+            key for key, n in strays.items() if n >= max(3, ORDINARY * len(pairs))
+        )
+
+        read = [(table, tokens, slots.find(table, tokens)) for table, tokens in pairs]
+        slots.learn_cues([each for each in read if len(each[0].entities) == 1])
+        held, copied, stated = Counter[str](), Counter[str](), Counter[str]()
+        for table, tokens, mentions in read:
+            held.update(list(dict.fromkeys(c for row in table.entities for c in row.cells)))
+            copied.update({column for mention in mentions for _, column in mention.cells})
+            stated.update({column for _, column in slots.stated(table, tokens, mentions)})
+        slots.found = {c: [copied[c] / n, stated[c] / n] for c, n in held.items()}
+        return slots
+
+    def learn_cues(self, read: list[tuple[Table, list[str], list[Mention]]]) -> None:
+        """A phrase states a value if it is far commoner in that value's texts than in the rest.
+
+        Only the texts that do not copy the value count for it. Otherwise "food" would state that
+        a place is Italian, when it is only the word that follows that copy.
+        """
+        values = Counter(column for columns in self.owners.values() for column in columns)
+        everywhere, sizes, uncopied = Counter[str](), Counter[str](), Counter[str]()
+        beside, instead = (defaultdict[str, Counter[str]](Counter) for _ in range(2))
+        for table, tokens, mentions in read:
+            runs = list(self.phrases(tokens, mentions))
+            everywhere.update(runs)
+            copied = {column for mention in mentions for _, column in mention.cells}
+            for column, value in table.entities[0].cells.items():
+                for label in self.labels(column, value) if values[column] <= FEW_VALUES else ():
+                    sizes[label] += 1
+                    beside[label].update(runs)
+                    if column not in copied:
+                        uncopied[label] += 1
+                        instead[label].update(runs)
+        cues = defaultdict(list)
+        for label, size in sizes.items():
+            others = len(read) - size
+            if min(size, others) >= FEW_VALUES:
+                for run, n in instead[label].items():
+                    elsewhere = (everywhere[run] - beside[label][run] + 1) / others
+                    if n >= max(5, uncopied[label] / 100) and n / uncopied[label] > 8 * elsewhere:
+                        cues[run].append(label)
+        self.cues = dict(sorted(cues.items()))
+        self.paraphrased = [
+            label for label, n in sizes.items() if uncopied[label] > (1 - LITERAL) * n
+        ]
+
+    def align(self, table: Table, text: str, spelled: bool) -> tuple[list[Token], set[Cell]]:
+        """The text as the decoder must write it, and the cells that it states."""
+        tokens = pieces(text)
+        mentions = self.find(table, tokens)
+        aligned = [Token(token, []) for token in tokens]
+        for start, end, _, cells in reversed(mentions):
+            if cells:
+                value = table.entities[cells[0][0]].cells[cells[0][1]]
+                cells = [(row, c) for row, c in cells if table.entities[row].cells[c] == value]
+                in_words = spelled and value in SPELLED and tokens[start][-1].isalpha()
+                glue = [] if tokens[start][0] == " " else [Token(GLUE, [])]
+                aligned[start:end] = [*glue, Token(SPELLED[value] if in_words else value, cells)]
+        return aligned, self.stated(table, tokens, mentions)
+
+    def check(self, table: Table, text: str) -> list[Checked]:
+        """The values in a text, in the fact checker's form. Only foreign ones are wrong."""
+        tokens, claims = pieces(text), []
+        words = list(accumulate(token[0] == " " for token in tokens))  # each one's word, from 1
+        mentions = self.find(table, tokens)
+        foreign = self.foreign(mentions)
+        for mention in mentions:
+            start, end, key, cells = mention
+            span, said = (words[start] - 1, words[end - 1]), "".join(tokens[start:end]).strip()
+            if cells:
+                row, column = table.entities[cells[0][0]], cells[0][1]
+                name = row.name if table.entities[1:] else None
+                claims.append(Claim(*span, name, f"CELL-{column}", said, row.cells[column], True))
+            elif mention in foreign:
+                column = self.owners.get(key, ["number"])[0]
+                claims.append(
+                    Claim(*span, None, f"CELL-{column}", said, "not in this table", False)
+                )
+        return [Checked(0, words[-1], claims)] if tokens else []
+
+
+def slot_errors(slots: Slots, table: Table, text: str) -> list[int]:
+    """How many values a text lacks, how many foreign ones it has, and how many it should have.
+
+    It should have those of its table that half of the references have. A foreign value is that of
+    another table, or any other number, unless one of the references has it too.
+    """
+    ours, *theirs = (list(slots.scan(table, pieces(t))) for t in (text, *table.references))
+    said = Counter(key for mentions in theirs for key in {mention.key for mention in mentions})
+    own = {mention.key for mentions in theirs for mention in mentions if mention.cells}
+    expected = {key for key in own if 2 * said[key] >= len(theirs)}
+    added = {mention.key for mention in ours if not mention.cells and mention.key not in said}
+    return [len(expected - {mention.key for mention in ours}), len(added), len(expected)]

@@ -166,7 +166,7 @@ def choose(p: Tensor, batch: Example, vocab: TableVocab, threshold: float) -> Te
         if first in vocab.columns.ids and second in vocab.columns.ids:
             pair = (batch.column == vocab.columns[first]) | (batch.column == vocab.columns[second])
             p = torch.where(pair, (p * pair).sum(dim=-1, keepdim=True) / 2, p)
-    return (p > threshold) & batch.numeric
+    return (p > threshold) & vocab.selectable(batch)
 
 
 def fitting_length(p: Tensor, usual: Tensor) -> Tensor:
@@ -186,6 +186,7 @@ class Memory(li_decoder.Memory):
     style: Tensor  # (B, 1, D)  see `Calendar`
     length: Tensor  # (B, 1)     that the text should reach
     compared: Tensor  # (B, R, 2D)  see `Decoder.context`; empty without --comparisons
+    index: Tensor  # (B,)        each one's place in the batch, which those that finish then leave
 
     def with_rows(self, rows: Tensor) -> "Memory":
         """The memory of one game, without its batch axis, cut down to these rows."""
@@ -363,7 +364,9 @@ class Decoder(li_decoder.Decoder):
         return context
 
     def embed_inputs(self, memory: Coverage, previous: Tensor) -> Tensor:
-        x = super().embed_inputs(memory, previous) * self.embed_scale + memory.style
+        x = super().embed_inputs(memory, previous) * self.embed_scale
+        # Extension: every step is also told the style of the day, and its sentence's `context`.
+        x = x + memory.style
         x = x + memory.context[..., : self.config.width]
         if self.record_in is not None:
             # Extension: input feeding tells the LSTM where it last looked, but makes each step
@@ -375,12 +378,13 @@ class Decoder(li_decoder.Decoder):
             fed = self.record_in(torch.cat([memory.records[game, cell], entity], dim=-1))
             x = x.index_put((game, query), fed.to(x.dtype), accumulate=True)
         # Extension: to choose what comes next, it helps to know which columns have been reported,
-        # which are still to be, and how many tokens are left.
+        # and which are still to be.
         if self.told_in is not None:
             x = x + self.told_in(memory.by_column(memory.copied).to(x.dtype))
         if self.pending_in is not None:
             x = x + self.pending_in(memory.by_column(memory.pending).to(x.dtype))
         if self.countdown is not None:
+            # Extension: a decoder that knows how many tokens are left can end on time.
             x = x + self.countdown(memory.left)
         return x
 

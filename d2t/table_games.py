@@ -1,4 +1,4 @@
-"""Games: reading RotoWire's JSON into tables of strings (Li et al., Figure 1a).
+"""Games, the kind of table that Li et al. write about (Figure 1a), from JSON or a spreadsheet.
 
 A game is a list of entities, the two teams first, and each entity is one row of named cells.
 The columns are whatever the file has, so RW-FG's wider team table needs no code of its own.
@@ -6,23 +6,36 @@ Other sources' column names and ways of writing values are turned into RotoWire'
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import lru_cache
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
-from d2t.files import UserError, json_values, read_text
+from d2t.files import UserError, read_text
 from d2t.prose import tokenize
+from d2t.table_files import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    MAX_TOKENS,
+    MISSING,
+    Record,
+    Roles,
+    Row,
+    Table,
+    columns_in,
+    find_roles,
+    is_json,
+    json_objects,
+    make_tables,
+    read_records,
+)
 
-MISSING = "N/A"
 NAME_COLUMNS = ("FIRST_NAME", "SECOND_NAME", "TEAM-CITY", "TEAM-NAME")
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-# Attention compares all pairs of rows and of columns, so their numbers are limited.
-MAX_PLAYERS, MAX_COLUMNS, MAX_TOKENS = 100, 100, 5000
 
 # RotoWire's name for each statistic, and the names that nba_api, Basketball-Reference, ESPN and
 # spreadsheets have for it, as `_key` writes them.
@@ -103,13 +116,11 @@ Columns = dict[str, list[str]]  # a table, as each column's values from top to b
 
 
 @dataclass
-class Entity:
-    """A team or a player: one row of a table."""
+class Entity(Row):
+    """A team or a player. A team's columns all start with "TEAM-"."""
 
-    name: str
     home: bool
     is_team: bool
-    cells: dict[str, str]  # column -> value; a team's columns all start with "TEAM-"
     minutes: float | None = None  # a player's exact time; the MIN cell is rounded, as in RotoWire
 
     def number(self, column: str) -> float | None:
@@ -124,13 +135,24 @@ class Entity:
 
 
 @dataclass
-class Game:
+class Game(Table):
     """The tables of one game, and the text written about it."""
 
     entities: list[Entity]  # the home team, the visiting team, then the players
     day: date | None
     summary: list[str]  # tokens; empty if there is none
-    place: str  # the file and the game's number in it, for messages
+    knows_venue: bool = True  # A spreadsheet may not say who was at home.
+    from_rows: bool = False  # Nor does it have the teams' own lines.
+
+    def __post_init__(self) -> None:
+        self.references = [" ".join(self.summary)] if self.summary else []
+
+    def identity(self) -> tuple[object, ...]:
+        return self.day, *((t.cells["TEAM-NAME"], t.cells.get("TEAM-PTS")) for t in self.teams)
+
+    def title(self) -> str:
+        home, visitors = (_join(t.name, t.cells.get("TEAM-PTS", MISSING)) for t in self.teams)
+        return f"{visitors} {'at' if self.knows_venue else 'against'} {home}"
 
     @property
     def teams(self) -> list[Entity]:
@@ -197,19 +219,40 @@ def standard_columns(*names: str) -> tuple[str, ...]:
 
 
 def read_games(path: Path, encoding: str = "utf-8") -> list[Game]:
-    """A JSON file of one game or a list of games, or a JSON Lines file."""
+    """A JSON or JSON Lines file of games, or a spreadsheet with one player a row."""
     return parse_games(read_text(path, encoding), path)
 
 
 def parse_games(text: str, name: object) -> list[Game]:
-    def objects() -> Iterator[Any]:
-        for value in json_values(text, name):
-            yield from value if isinstance(value, list) else [value]
-
-    games = [parse_game(raw, f"{name}, game {i}") for i, raw in enumerate(objects(), 1)]
+    if not is_json(text) and not str(name).lower().endswith((".json", ".jsonl")):
+        games = box_scores(read_records(text, name), name)
+    elif is_rotowire(text) or not re.search(r'"(team|tm)\w*"\s*:', text[:100_000], re.I):
+        objects = enumerate(json_objects(text, name), 1)
+        games = [parse_game(raw, f"{name}, game {i}") for i, raw in objects]
+    else:
+        games = box_scores(read_records(text, name), name)
     if not games:
-        raise UserError(f"{name}: holds no games; see docs/data.md for the format")
+        raise UserError(
+            f"{name}: holds no games; a row of one needs a player, one of two teams, points and "
+            "another statistic; see docs/data.md for the format"
+        )
     return games
+
+
+def is_rotowire(text: str) -> bool:
+    """Whether this is JSON with a field of RotoWire's layout, or of another site's."""
+    fields = "|".join(["BOX_SCORE", "HOME_LINE", "VIS_LINE", *LAYOUTS])
+    nested = re.search(rf'"\s*({fields})\s*"\s*:\s*[\[{{]', text[:1_000_000], re.IGNORECASE)
+    return is_json(text) and bool(nested)
+
+
+def parse_tables(text: str, name: object, needs_text: bool = False) -> list[Any]:
+    """The games in a file, or its plain tables if it is not about games."""
+    if is_rotowire(text):
+        return parse_games(text, name)
+    records = read_records(text, name)
+    games = box_scores(records, name)
+    return games or make_tables(records, find_roles(records, name, Roles(), needs_text))
 
 
 def parse_game(raw: Any, place: str = "the game") -> Game:
@@ -225,7 +268,7 @@ def parse_game(raw: Any, place: str = "the game") -> Game:
             _day(_field(fields, "DAY")),
             _summary(fields.get("SUMMARY")),
         )
-        return Game(teams + players, day, summary, place)
+        return Game(teams + players, place, day, summary)
     except ValueError as error:
         raise UserError(f"{place}: {error}") from None
 
@@ -321,7 +364,7 @@ def _team(fields: dict[str, Any], side: str) -> Entity:
             cells[f"TEAM-{part}"] = _field(fields, f"{side}_{part}")
     if cells["TEAM-NAME"] == MISSING:
         raise ValueError(f"the team has no name; add {side.lower()}_name")
-    return Entity(_join(cells["TEAM-CITY"], cells["TEAM-NAME"]), side == "HOME", True, cells)
+    return Entity(_join(cells["TEAM-CITY"], cells["TEAM-NAME"]), cells, side == "HOME", True)
 
 
 def _join(*parts: str) -> str:
@@ -331,8 +374,8 @@ def _join(*parts: str) -> str:
 def _box_score(box: Any) -> tuple[list[str], Columns]:
     """Row numbers and columns, from {column: {row number: value}}, {column: list} or [row]."""
     if isinstance(box, list):
-        if len(box) > MAX_PLAYERS:
-            raise ValueError(f"has {len(box)} players; the limit is {MAX_PLAYERS}")
+        if len(box) > MAX_ROWS:
+            raise ValueError(f"has {len(box)} players; the limit is {MAX_ROWS}")
         rows = [_mapping(row, "a row of box_score") for row in box]
         box = {column: [row.get(column) for row in rows] for column in dict.fromkeys(chain(*rows))}
     columns = _mapping(box, "box_score")
@@ -342,8 +385,8 @@ def _box_score(box: Any) -> tuple[list[str], Columns]:
         elif not isinstance(values, dict):
             raise ValueError(f"box_score's {column} must map row numbers to values")
     found = set().union(*columns.values())
-    if len(found) > MAX_PLAYERS:
-        raise ValueError(f"has {len(found)} players; the limit is {MAX_PLAYERS}")
+    if len(found) > MAX_ROWS:
+        raise ValueError(f"has {len(found)} players; the limit is {MAX_ROWS}")
     if not all(number.isdecimal() for number in found):
         raise ValueError("box_score must map each column to row numbers, such as '0', to values")
     numbers = sorted(found, key=int)  # as numbers: sorted as text, "10" comes before "2"
@@ -387,7 +430,7 @@ def _players(box: Any, teams: list[Entity]) -> list[Entity]:
             cells["FIRST_NAME"], _, rest = names[i].partition(" ")
             cells["SECOND_NAME"] = rest or MISSING
         if names[i]:
-            players.append(Entity(names[i], False, False, cells, _minutes(times[i])))
+            players.append(Entity(names[i], cells, False, False, _minutes(times[i])))
         elif set(row) != {MISSING}:
             raise ValueError(f"box_score row {numbers[i]} has no name; add its PLAYER_NAME")
     if not players:
@@ -511,3 +554,83 @@ def _summary(value: Any) -> list[str]:
     if len(tokens) > MAX_TOKENS:
         raise ValueError(f"the summary has {len(tokens)} tokens; the limit is {MAX_TOKENS}")
     return tokens
+
+
+# ---- A box score with one player a row.
+
+VENUE_COLUMN = "(IS)?HOME(AWAY)?|HA|VENUE|SIDE"
+AT_HOME = {"home", "h", "true", "yes", "y", "1"}
+AWAY = {"away", "a", "false", "no", "n", "0", "visitor", "visitors", "road", "@"}
+SUMMED = ("PTS", "REB", "AST", "TO")  # the statistics that a team's line gets from its players
+
+
+def box_scores(records: list[Record], name: object, given: Roles | None = None) -> list[Game]:
+    """The games that some records hold. There are none unless each table has just two teams."""
+
+    def column(pattern: str) -> str:
+        return next((c for c in columns if re.fullmatch(pattern, _key(c))), "")
+
+    columns = columns_in(records)
+    statistics = {standard_column(c): c for c in columns if standard_column(c) in STATISTICS}
+    player = column("|".join(OTHER_NAME_COLUMNS.values()))
+    team = column("TEAM(NAME)?|CLUB") or column("TEAM(CITY|ABBR.*|TRICODE)|TM")
+    played = statistics.keys() - {"PTS", "WINS", "LOSSES"}
+    if not (player and team and played and "PTS" in statistics):
+        return []
+    roles = find_roles(records, name, given or Roles(), needs_text=False)
+    # A heading such as "Reserves" is in no team. Without an id, the file is one game.
+    records = [(p, c) for p, c in records if c.get(team) or not _is_heading(c.get(player, ""))]
+    if not roles.id_column:
+        if len(records) > MAX_ROWS:
+            return []
+        records = [(place, cells | {"id": "1"}) for place, cells in records]
+        roles = roles._replace(id_column="id")
+    tables, games = make_tables(records, roles), []
+    for table in tables:
+        teams = {row.cells.get(team, "").casefold() for row in table.entities}
+        if len(teams) != 2 or "" in teams or table.references[1:]:
+            return []
+    for table in tables:
+        roles_here = team, column(VENUE_COLUMN), column("(GAME)?(DATE|DAY)"), roles.id_column
+        game = _from_rows(table, *roles_here)
+        for side in game.teams:
+            totals = (r for r in table.entities if re.search("(?i)total", r.cells.get(player, "")))
+            own = next((r for r in totals if _key(r.cells[team]) == _key(side.name)), None)
+            _add_up(
+                game, side, {c: own.cells.get(statistics.get(c, "")) for c in SUMMED} if own else {}
+            )
+        games.append(game)
+    return games
+
+
+def _from_rows(table: Table, team: str, venue: str, day: str, key: str) -> Game:
+    """The game of one table, given which of its columns are not the players' own."""
+    labels, where = dict[str, str](), dict[str, str]()
+    for row in table.entities:
+        label = labels.setdefault(row.cells[team].casefold(), row.cells[team])
+        where[label] = row.cells.get(venue, "").lower()
+    # Where nothing says who was at home, the visitors are taken to come first.
+    visitors, home = sorted(where, key=lambda label: where[label] in AT_HOME)
+    raw: dict[str, Any] = {"day": table.entities[0].cells.get(day)}
+    raw["summary"] = "".join(table.references)
+    for side, label in (("home", home), ("vis", visitors)):
+        city, _, nickname = label.rpartition(" ")
+        raw[f"{side}_line"] = {"CITY": city, "NAME": nickname}
+    raw["box_score"] = [
+        {c: value for c, value in row.cells.items() if c not in (team, venue, day, key)}
+        | {"TEAM_CITY": row.cells[team]}
+        for row in table.entities
+    ]
+    known = where[home] in AT_HOME and where[visitors] in AWAY | {""}
+    game = parse_game(raw, table.place)
+    return replace(game, knows_venue=known, from_rows=True, split=table.split)
+
+
+def _add_up(game: Game, team: Entity, totals: dict[str, str | None]) -> None:
+    """Give a team the totals of its row of totals, or else the sums over those who played."""
+    side = [player for player in game.players if player.home == team.home]
+    played = [p for p in side if any(p.number(column) is not None for column in STATISTICS)]
+    for column in (column for column in SUMMED if column in side[0].cells):
+        values = [player.number(column) for player in played]
+        total = totals.get(column) or (None if None in values else sum(filter(None, values)))
+        team.cells[standard_column(f"TEAM-{column}")] = clean(total)

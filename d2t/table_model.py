@@ -26,8 +26,8 @@ from d2t.kernels import cuda_graphs
 from d2t.li_decoder import State
 from d2t.li_encoder import Encoded
 from d2t.li_model import LiModel, Terms
-from d2t.runs import Run
-from d2t.search import Rule, penalise_repeats
+from d2t.runs import Run, subclass_of
+from d2t.search import Rule, forbid_early_end, penalise_repeats
 from d2t.table_alignment import FALSE, TAGS
 from d2t.table_baselines import (
     EntityDecoder,
@@ -41,7 +41,7 @@ from d2t.table_baselines import (
     ValuePlanner,
     Verifier,
 )
-from d2t.table_data import Example, TableVocab
+from d2t.table_data import Example, GameVocab, TableVocab
 from d2t.table_extensions import (
     Calendar,
     Decoder,
@@ -85,7 +85,9 @@ class TableModel(LiModel):
         self.decoder = (EntityDecoder if config.model == "ent" else Decoder)(vocab, config)
         if config.model not in ("henc", "ent", "hetd"):
             self.decoder.attention = FlatAttention(config)
-        self.calendar = Calendar(len(vocab.months), config.width) if config.calendar else None
+        self.calendar = (
+            Calendar(len(cast(GameVocab, vocab).months), config.width) if config.calendar else None
+        )
         self.selector = Selector(config.width) if config.selection else None
         planner = ValuePlanner if config.model in WITH_COMPARER else Planner
         self.planner = planner(config) if config.model in PLANNED else None
@@ -105,7 +107,8 @@ class TableModel(LiModel):
         if self.decoder.compared is not None:  # attention needs them too, to find who "led"
             compared = self.decoder.compared(batch.comparisons)
             paper.entities = paper.entities + compared[..., : self.config.width]
-        ours = batch.numeric, chosen, style, length, compared
+        index = torch.arange(len(chosen), device=chosen.device)
+        ours = batch.numeric, chosen, style, length, compared, index
         return Memory(*paper, *ours), state  # type: ignore[call-arg]
 
     def selection_odds(self, batch: Example, encoded: Encoded) -> Tensor:
@@ -125,7 +128,7 @@ class TableModel(LiModel):
         chosen = torch.zeros_like(batch.numeric)
         length = batch.number.new_full((len(chosen), 1), self.vocab.mean_length)  # (B, 1)
         if self.selector is not None:
-            p = self.selection_odds(batch, encoded).sigmoid() * batch.numeric
+            p = self.selection_odds(batch, encoded).sigmoid() * self.vocab.selectable(batch)
             chosen = choose(p, batch, self.vocab, config.threshold)
             length = config.length_scale * fitting_length(p, length)
         if config.min_length is not None:
@@ -137,6 +140,20 @@ class TableModel(LiModel):
         return memory, state
 
     # ---- Training
+
+    def forward(self, batch: Example) -> Terms:
+        if self.training and self.config.value_dropout:
+            # Extension: a model that has only ever copied values that it knows stumbles on a new
+            # one. So some are made unknown, both to the encoder and as the decoder's input.
+            hide = torch.rand_like(batch.number) < self.config.value_dropout  # (B, R, C)
+            hide &= batch.copy_word[..., :: self.vocab.forms] != PAD
+            forms = hide.repeat_interleave(self.vocab.forms, dim=-1) & (batch.copy_word != PAD)
+            value, words = (
+                batch.value.masked_fill(hide, UNK),
+                batch.copy_word.masked_fill(forms, UNK),
+            )
+            batch = replace(batch, value=value, copy_word=words)
+        return super().forward(batch)
 
     def text_terms(self, batch: Example, encoded: Encoded) -> Terms:
         """In training, the plan, the numbers to report and the length are all the reference's."""
@@ -150,11 +167,12 @@ class TableModel(LiModel):
             plan, terms["plan"] = self.planner.teach(batch, encoded, when)
             visible, encoded = self.planner.follow(batch, encoded, plan)
 
-        chosen = when.isfinite().view_as(batch.numeric) & batch.numeric
-        if self.selector is not None:  # each number is a coin toss
+        selectable = self.vocab.selectable(batch)
+        chosen = (when.isfinite().view_as(selectable) | batch.stated) & selectable
+        if self.selector is not None:  # each cell is a coin toss
             odds = self.selection_odds(batch, encoded)
             losses = F.binary_cross_entropy_with_logits(odds, chosen.float(), reduction="none")
-            terms["selection"] = losses[batch.numeric].sum() / len(losses)
+            terms["selection"] = losses[selectable].sum() / len(losses)
 
         length = (actions != PAD).sum(dim=1, keepdim=True) - 1  # (B, 1), without END
         if self.config.countdown and self.training:
@@ -202,7 +220,7 @@ class TableModel(LiModel):
 
     def reach_length(self, log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
         """Extension: each game has its own minimum length."""
-        log_probs[..., END].masked_fill_(history.shape[-1] <= memory.length, -math.inf)
+        forbid_early_end(log_probs, history, min_length=memory.length)
 
     def vary_phrasing(self, log_probs: Tensor, history: Tensor, *_: Any) -> None:
         """Extension: a pair of words costs a little for each earlier use.
@@ -250,15 +268,15 @@ class TableModel(LiModel):
         weights = self.state_dict()
         for name in ("embed.weight", "generator.weight", "generator.bias"):
             weights[f"decoder.{name}"] = weights[f"decoder.{name}"][rows]
-        model = TableModel(vocab, self.config)
+        model = type(self)(vocab, self.config)
         model.load_state_dict(weights)
         return model.to(device_of(self)).eval()
 
 
-def build_model(vocab: TableVocab) -> TableModel:
+def build_model(vocab: TableVocab, own_class: type | None = None) -> TableModel:
     """A new model for `vocab.config`. The paper's class is called just as ours is."""
-    model_class = LiModel if vocab.config.is_the_papers() else TableModel
-    return cast(TableModel, model_class(vocab, vocab.config))
+    ours = LiModel if vocab.config.is_the_papers() else TableModel
+    return cast(TableModel, subclass_of(ours, own_class)(vocab, vocab.config))
 
 
 def verifier_of(model: TableModel, games: int = 1) -> Verifier:
@@ -290,7 +308,8 @@ def load_model(
     config = with_flags(run.config(TASK, TableConfig), flags or Namespace())
     if config.model == "temp":
         return None
-    model = run.best(lambda vocab: build_model(TableVocab.from_json(vocab, config)))
+    own_class = run.model_class(flags)
+    model = run.best(lambda vocab: build_model(TableVocab.from_json(vocab, config), own_class))
     if config.model == "duv":  # best.pt is the DU that its last stage started from.
         verifier = verifier_of(model)
         verifier.load_state_dict(verifier.run_in(run).load("best.pt"))

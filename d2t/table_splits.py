@@ -1,4 +1,4 @@
-"""Data sets of games: finding their splits, simulating a toy one, and describing one."""
+"""Data sets of tables: finding their splits, simulating a toy one, and describing one."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ import re
 import tarfile
 from collections.abc import Callable
 from datetime import date, timedelta
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from statistics import mean
 from typing import Any
@@ -18,41 +19,88 @@ from d2t.files import (
     Dataset,
     Download,
     UserError,
+    by_split_column,
     check_size,
     data_folder,
     decode,
     divide,
     read_text,
 )
-from d2t.table_alignment import matches, nearest_first
-from d2t.table_games import WEEKDAYS, Game, parse_games
+from d2t.table_alignment import Slots, matches, nearest_first
+from d2t.table_files import Roles, find_roles, make_tables, read_records, with_all_references
+from d2t.table_games import WEEKDAYS, Game, box_scores, is_rotowire, parse_games
 
-# ---- From a data set's name or path to its training, validation and test games.
+# ---- From a data set's name or path to its training, validation and test tables.
 
 ROTOWIRE = Download(
     "https://raw.githubusercontent.com/harvardnlp/boxscore-data/"
     "1d9c8873b43c90200a285d8e135c19d88c603320/rotowire.tar.bz2",
     "695f3be8269528b5b401836ff091203872185846",
 )
+E2E = [
+    Download(
+        "https://raw.githubusercontent.com/tuetschek/e2e-dataset/"
+        f"ab0d967dd5729ce455ef14ba9ffafc456a335264/{name}.csv", blob_id, "e2e",
+    )
+    for name, blob_id in (
+        ("trainset", "fa3a5e1124d2aa0d768881e38f8ee73e63d5880d"),
+        ("devset", "c45950a0771c769d787a33fdf56439cb890005d7"),
+        ("testset_w_refs", "86733864c96dc18cbaa5f18042356296ef679302"),
+    )
+]  # fmt: skip
+FILE_NAMES = SPLIT_NAMES | {"trainset": "train", "devset": "valid", "testset_w_refs": "test"}
 
 
-class Splits(Dataset[Game]):
-    """Games are slow to parse, so a split stays as text until it is first asked for."""
+class Splits(Dataset[Any]):
+    """Tables are slow to parse, so a split stays as text until it is first asked for."""
 
-    def __init__(self, source: str, files: dict[str, tuple[str, str]], seed: int = 0) -> None:
+    def __init__(
+        self, source: str, files: dict[str, tuple[str, str]], seed: int = 0,
+        given: Roles | None = None,
+    ) -> None:  # fmt: skip
         """files: a split, or "all" for a lone file that `seed` splits -> (its name, its text)."""
         super().__init__(source, {})
-        self.files, self.seed = files, seed
+        self.files, self.seed, self.given = files, seed, given or Roles()
+        self.first = files.get("train") or next(iter(files.values()))
+
+    @cached_property
+    def of_games(self) -> bool:
+        name, text = self.first
+        return is_rotowire(text) or bool(box_scores(read_records(text, name), name, self.given))
+
+    @cached_property
+    def roles(self) -> Roles:
+        """The special columns of plain tables, as the training file has them."""
+        if self.of_games:
+            return self.given
+        name, text = self.first
+        return find_roles(read_records(text, name), name, self.given, needs_text=True)
+
+    @property
+    def tokens(self) -> str:
+        """How its texts are tokenised for scoring. The E2E files are known by their header."""
+        return "e2e" if re.match(r'"?mr"?,"?ref"?\s', self.first[1]) else "auto"
+
+    def parse(self, name: str, text: str) -> list[Any]:
+        if not self.of_games:
+            return with_all_references(make_tables(read_records(text, name), self.roles))
+        if is_rotowire(self.first[1]):
+            return parse_games(text, name)
+        return box_scores(read_records(text, name), name, self.given) or parse_games(text, name)
 
     def __contains__(self, split: str) -> bool:
-        return split in self.files or "all" in self.files
+        if "all" in self.files and not self.splits:
+            name, text = self.files["all"]
+            tables = self.parse(name, text)
+            if any(table.split for table in tables):
+                self.splits = by_split_column(tables, [(t.place, t.split) for t in tables])
+            else:
+                self.splits = divide(tables, lambda table: table.identity(), self.seed, name)
+        return split in self.files or super().__contains__(split)
 
-    def __getitem__(self, split: str) -> list[Game]:
-        if split in self and split not in self.splits:
-            name, text = self.files.get(split) or self.files["all"]
-            games = parse_games(text, name)
-            lone = split not in self.files
-            self.splits |= divide(games, identity, self.seed, name) if lone else {split: games}
+    def __getitem__(self, split: str) -> list[Any]:
+        if split in self.files and split not in self.splits:
+            self.splits[split] = self.parse(*self.files[split])
         return super().__getitem__(split)
 
     def content(self, splits: tuple[str, ...]) -> bytes:
@@ -61,22 +109,23 @@ class Splits(Dataset[Game]):
         return seed + b"".join(hashlib.sha256(text.encode()).digest() for text in texts)
 
 
-def identity(game: Game) -> tuple[object, ...]:
-    """What two entries share when they describe the same game."""
-    return game.day, *((t.cells["TEAM-NAME"], t.cells.get("TEAM-PTS")) for t in game.teams)
-
-
-def open_splits(data: str, encoding: str = "utf-8", seed: int = 0) -> Splits:
-    """`data` is toy, rotowire, a folder of splits, a tar archive of one, or one file of games."""
+def open_splits(
+    data: str, encoding: str = "utf-8", seed: int = 0, roles: Roles | None = None
+) -> Splits:
+    """`data` is a name, a folder of splits, a tar archive of one, or one file of tables."""
     if data in ("toy", "toy-league"):
         return Splits(data, {s: (f"toy {s}", toy_split(s, data == "toy-league")) for s in SPLITS})
     path = Path(data)
     if data == "rotowire":
         path = data_folder() / "rotowire"
         path = path if path.is_dir() else ROTOWIRE.fetch()
+    elif data == "e2e":
+        path = data_folder() / "e2e"
+        for download in E2E:
+            download.fetch()
     elif not path.exists():
-        raise UserError(f"{data}: no such file or folder; give toy, rotowire or a path")
-    source = data if data == "rotowire" else str(path.resolve())
+        raise UserError(f"{data}: no such file or folder; give a path, or see --help for the names")
+    source = data if data in ("rotowire", "e2e") else str(path.resolve())
 
     if path.is_dir():
         found = [
@@ -85,7 +134,7 @@ def open_splits(data: str, encoding: str = "utf-8", seed: int = 0) -> Splits:
     elif {".tar", ".tgz", ".tbz2"} & {suffix.lower() for suffix in path.suffixes}:
         found = read_archive(path, encoding)
     else:
-        return Splits(source, {"all": (data, read_text(path, encoding))}, seed)
+        return Splits(source, {"all": (data, read_text(path, encoding))}, seed, roles)
 
     files: dict[str, tuple[str, str]] = {}
     for name, text in found:
@@ -94,14 +143,14 @@ def open_splits(data: str, encoding: str = "utf-8", seed: int = 0) -> Splits:
             raise UserError(f"{files[split][0]} and {name} are both the {split} split; move one")
         files[split] = name, text
     if not files:
-        raise UserError(f"{path}: holds no train.json, valid.json or test.json; see docs/data.md")
-    return Splits(source, files)
+        raise UserError(f"{path}: holds no train.json, train.csv or the like; see docs/data.md")
+    return Splits(source, files, given=roles)
 
 
 def split_of(file_name: str) -> str:
     """The split that a file of this name holds, or "" if none."""
     stem, _, suffix = file_name.lower().partition(".")
-    return SPLIT_NAMES.get(stem, "") if suffix in ("json", "jsonl") else ""
+    return FILE_NAMES.get(stem, "") if suffix in ("json", "jsonl", "csv", "tsv") else ""
 
 
 def read_archive(path: Path, encoding: str) -> list[tuple[str, str]]:
@@ -238,7 +287,7 @@ def toy_game(rng: random.Random, league: bool = False) -> dict[str, Any]:
     }  # fmt: skip
 
 
-# ---- Describing a data set of games, and finding what is wrong with it.
+# ---- Describing a data set, and finding what is wrong with it.
 
 
 def points_disagree(game: Game) -> bool:
@@ -262,12 +311,35 @@ def states_no_fact(game: Game) -> bool:
 
 
 def is_one_of(games: list[Game]) -> Callable[[Game], bool]:
-    known = set(map(identity, games))
-    return lambda game: identity(game) in known
+    known = {game.identity() for game in games}
+    return lambda game: game.identity() in known
+
+
+def describe(splits: Splits) -> list[str]:
+    """The size of each split of plain tables, and how often each column is found in the texts."""
+    lines, present = [], [split for split in SPLITS if split in splits]
+    for split in present:
+        tables = splits[split]
+        texts = [text for table in tables for text in table.references]
+        lines.append(
+            f"{split}: {len(tables)} tables of {mean(len(t.entities) for t in tables):.1f} rows, "
+            f"and {len(texts)} texts of {mean(map(len, texts)):.0f} characters, on average"
+        )
+    roles = [f"{role.replace('_', ' ')}: {c}" for role, c in splits.roles._asdict().items() if c]
+    lines += ["; ".join(roles), f"of the {present[0]} texts whose table has the column:"]
+    found = Slots.learn(splits[present[0]]).found
+    width = max(map(len, found))
+    for column, (copied, stated) in found.items():
+        lines.append(
+            f"  {column:{width}}  {copied:4.0%} give a value as it is, {stated:4.0%} in any words"
+        )
+    return lines
 
 
 def audit(splits: Splits) -> list[str]:
     """A report, as lines. Games are numbered from 1 within their split."""
+    if not splits.of_games:
+        return describe(splits)
     lines, present = [], [split for split in SPLITS if split in splits]
     for position, split in enumerate(present):
         games = splits[split]

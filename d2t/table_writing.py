@@ -1,7 +1,8 @@
-"""Writing summaries of games: the decoder's own text, or only what the box score supports.
+"""Writing about tables: the decoder's own text, or only what the table supports.
 
-For the second, the model is asked for supported sentences (see `table_alignment`), and the fact
-checker is the last guard (see `table_writing`).
+`write` and `write_supported`, at the end of this file, are the two ways. Before them come what the
+second needs for a game, where the model is asked for supported sentences (see `table_alignment`):
+plain sentences from templates, the rules by which a sentence may stay, and the search's guard.
 """
 
 import logging
@@ -11,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress, cycle, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -20,10 +21,11 @@ from torch import Tensor
 from d2t.batching import collate, select
 from d2t.check_judges import Claim, role
 from d2t.check_phrases import SPELLED, find_mentions, fold, number_at, own_units
-from d2t.devices import device_of, write_all
+from d2t.devices import device_of, warn_once, write_all
 from d2t.files import UserError
 from d2t.kernels import fast_loop
 from d2t.li_decoder import State
+from d2t.prose import STOPS, pieces
 from d2t.search import Rule, beam_search
 from d2t.table_alignment import (
     FALSE,
@@ -31,12 +33,14 @@ from d2t.table_alignment import (
     TAGS,
     UNSUPPORTED,
     Cell,
+    Slots,
     Tagged,
     phrases,
     tag_sentences,
 )
-from d2t.table_data import HIDDEN, Example, with_derived
+from d2t.table_data import HIDDEN, Example, GameVocab, PlainVocab, with_derived
 from d2t.table_extensions import Memory
+from d2t.table_files import Table
 from d2t.table_games import MISSING, WEEKDAYS, Entity, Game
 from d2t.table_model import TableModel
 from d2t.vocab import END, PAD, START
@@ -85,11 +89,6 @@ def template(game: Game) -> str:
         f"while the {loser.name} will travel to play the Bulls ."
     )
     return " ".join(lines)
-
-
-def headline(game: Game) -> str:
-    home, visitors = (team.name + fill(" {}", team, "TEAM-PTS") for team in game.teams)
-    return f"{visitors} at {home}"
 
 
 # ---- Extension: what no summary should lack, and a plain way to say it.
@@ -516,6 +515,8 @@ def stop_rambling(model: TableModel) -> Rule:
     return rule
 
 
+# ---- The decoder's own text
+
 log = logging.getLogger(__name__)
 
 SUPPORTED_SHARE = 0.8  # of a summary's length, without what its table cannot support
@@ -540,19 +541,65 @@ def forbid_words(model: TableModel, only: Collection[str] = ()) -> Rule:
     return lambda log_probs, *_: log_probs.index_fill_(-1, banned, -math.inf)
 
 
-def search(model: TableModel, batch: Example) -> list[list[int]]:
-    """The best actions found for each game of a batch."""
-    return model.generate(batch, [forbid_words(model)])
+def keep_to_table(model: TableModel, tables: Sequence[Table]) -> Rule:
+    """Extension: the rule that charges a text, as it ends, for its slot errors.
+
+    Every token costs probability, so the likeliest text leaves out whatever is awkward to say. Here
+    each chosen cell that is left out costs --slot-cost, and a foreign value costs several times
+    that. The search then goes on until a better text ends, if one is near.
+    """
+    vocab, price = cast(PlainVocab, model.vocab), model.config.slot_cost
+
+    def cost(table: Table, chosen: list[int], actions: list[int]) -> float:
+        tokens = pieces(vocab.spell(table, actions))
+        mentions = vocab.slots.find(table, tokens)
+        stated = vocab.places(table, vocab.slots.stated(table, tokens, mentions, strict=True))
+        strays = sum(not mention.cells for mention in mentions)  # An ordinary word costs a little.
+        foreign = len(vocab.slots.foreign(mentions))
+        return price * (len(set(chosen) - set(stated)) + 4 * foreign + strays / 2)
+
+    def rule(log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
+        # Reading a text is slow, so only the beams that are at all likely to end may do so.
+        costs = torch.full_like(log_probs[..., END], math.inf, device="cpu")  # (B, K)
+        for b, k in (log_probs[..., END] > -6).nonzero().tolist():
+            chosen = memory.chosen[b].flatten().nonzero()[:, 0].tolist()
+            costs[b, k] = cost(tables[int(memory.index[b])], chosen, history[b, k, 1:].tolist())
+        log_probs[..., END] -= costs.to(log_probs.device)
+
+    return rule
 
 
-def readable(model: TableModel, games: list[Game]) -> list[Game]:
-    """The games as the model reads them, checked to have the columns that it was trained on."""
+def search(model: TableModel, batch: Example, tables: Sequence[Table] = ()) -> list[list[int]]:
+    """The best actions found for each table of a batch. Plain tables must be given as well."""
+    rules = [forbid_words(model)]
+    if model.config.slot_cost and isinstance(model.vocab, PlainVocab):
+        rules.append(keep_to_table(model, tables))
+    return model.generate(batch, rules)
+
+
+def readable(model: TableModel, tables: list[Any]) -> list[Any]:
+    """The tables as the model reads them, checked to have the columns that it was trained on."""
     if model.config.model == "separate":
         raise UserError("this run learned only to rank; to write, train another --model")
-    games = [with_derived(game, model.config) for game in games]
+    if tables and isinstance(tables[0], Game) != isinstance(model.vocab, GameVocab):
+        raise UserError(f"{tables[0].place}: is not the kind of table that this run was trained on")
+    if isinstance(model.vocab, PlainVocab):
+        given = {column for table in tables for row in table.entities for column in row.cells}
+        if tables and (lacking := [c for c in model.vocab.needed_columns if c not in given]):
+            raise UserError(
+                f"{tables[0].place}: has no {', '.join(lacking[:5])}, which every table had in "
+                f"training; the run knows the columns {', '.join(model.vocab.row_columns)}"
+            )
+        if unknown := sorted(given - set(model.vocab.row_columns)):
+            warn_once(f"not in training, and so not read: {', '.join(unknown)}")
+        return tables
+    games = [with_derived(game, model.config) for game in tables]
     for game in games:
         for entity in game.entities[:3]:  # the players all have the same columns
-            if lacking := [c for c in model.vocab.columns_of(entity) if c not in entity.cells]:
+            lacking = [c for c in model.vocab.columns_of(entity) if c not in entity.cells]
+            if game.from_rows:
+                entity.cells |= dict.fromkeys(lacking, MISSING) if entity.is_team else {}
+            elif lacking:
                 raise UserError(
                     f"{game.place}: {entity.name} lacks {', '.join(lacking[:5])}, which this "
                     "model was trained on; add each column, with null where it is unknown"
@@ -560,17 +607,37 @@ def readable(model: TableModel, games: list[Game]) -> list[Game]:
     return games
 
 
-def write(model: TableModel | None, games: list[Game], precision: str = "fp32") -> list[str]:
-    """A summary of each game, tokenised as the training summaries are. No model is TEMP."""
+def write(model: TableModel | None, tables: list[Any], precision: str = "fp32") -> list[str]:
+    """A text for each table. A game's is tokenised as in training. No model is TEMP."""
     if model is None:
-        return list(map(template, games))
+        return [template(t) if isinstance(t, Game) else f"{t.title()}." for t in tables]
 
-    def write_batch(model: TableModel, games: list[Game]) -> list[str]:
-        batch = collate([model.vocab.encode(game) for game in games], device_of(model))
-        return list(map(model.vocab.spell, games, search(model, batch)))
+    def write_batch(model: TableModel, tables: list[Table]) -> list[str]:
+        batch = collate([model.vocab.encode(table) for table in tables], device_of(model))
+        return list(map(model.vocab.spell, tables, search(model, batch, tables)))
 
-    sizes = [len(game.entities) for game in games]
-    return write_all(model, readable(model, games), sizes, write_batch, precision)
+    sizes = [len(table.entities) for table in tables]
+    return write_all(model, readable(model, tables), sizes, write_batch, precision)
+
+
+# ---- Only what the table supports
+
+
+def without_foreign(slots: Slots, table: Table, text: str) -> str:
+    """A plain table's text, less each sentence with a value that is not in the table."""
+    tokens = pieces(text)
+    mentions = slots.find(table, tokens)
+    inside = {i for mention in mentions for i in range(mention.start, mention.end - 1)}
+    ends = [i + 1 for i, token in enumerate(tokens) if token in STOPS and i not in inside]
+    foreign = {mention.start for mention in slots.foreign(mentions)}
+    spans = (range(*span) for span in pairwise([0, *ends, len(tokens)]))
+    kept = {i for span in spans if foreign.isdisjoint(span) for i in span}
+    if not any(mention.cells and mention.start in kept for mention in mentions) and (
+        foreign or not text
+    ):
+        log.warning("%s: no sentence kept to its values, so they are listed", table.place)
+        return f"{table.title()}."
+    return "".join(tokens[i] for i in sorted(kept)).strip()
 
 
 class Draft(NamedTuple):
@@ -625,7 +692,7 @@ def begin(model: TableModel, games: list[Game]) -> list[Draft]:
 
 def ask_for_support(model: TableModel, games: list[Game], precision: str, beam: int) -> list[str]:
     """Have a model that was trained with tags write supported sentences alone."""
-    games, vocab = readable(model, games), model.vocab
+    games, vocab = readable(model, games), cast(GameVocab, model.vocab)
     only = {word for word in vocab.supported_words if not {word, word.lower()} & UNCHECKED_WORDS}
     # Besides the words that it may generate, the model must be able to read those that it copies.
     needed = only.union(TAGS, [HIDDEN], vocab.values.tokens, SPELLED.values())
@@ -662,11 +729,15 @@ def names_a_player(game: Game, text: str) -> bool:
 
 
 def write_supported(
-    model: TableModel | None, games: list[Game], precision: str = "fp32", beam: int = 1
+    model: TableModel | None, games: list[Any], precision: str = "fp32", beam: int = 1
 ) -> list[str]:
-    """The same as `write`, but saying only what each box score supports. Greedy by default."""
+    """The same as `write`, but saying only what each table supports.  beam: that for games."""
+    if games and not isinstance(games[0], Game):
+        texts = write(model, games, precision)
+        slots = cast(PlainVocab, model.vocab).slots if model else Slots({})
+        return [without_foreign(slots, *pair) for pair in zip(games, texts, strict=True)]
     texts = [""] * len(games)
-    if model is not None and model.vocab.supported_words:
+    if model is not None and getattr(model.vocab, "supported_words", None):
         texts = ask_for_support(model, games, precision, beam)
     # Without tags, or with too few supported sentences to learn from, the raw text is cut down.
     empty = [i for i, game in enumerate(games) if not names_a_player(game, texts[i])]

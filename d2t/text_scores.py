@@ -39,7 +39,8 @@ def text_scores(
     if scores["cider"] is None:
         log.warning("cider is undefined: it needs two or more texts with different references")
     each = sum(len(refs) for _, refs in corpus) / len(corpus)
-    signature = f"{tokenisation}|case:mixed|smoothing:none|references:{each:.3g}"
+    case = "lower" if tokens == "e2e" else "mixed"
+    signature = f"{tokenisation}|case:{case}|smoothing:none|references:{each:.3g}"
     return scores | {"signature": signature}
 
 

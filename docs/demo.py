@@ -301,8 +301,8 @@ def cs_co() -> Scores:
 
     def score(said: list[list[int]], right: list[list[int]]) -> float | None:
         stated, gold = list(map(facts, said)), list(map(facts, right))
-        boxes = [[Entity(f.entity, True, False, {"PTS": str(f.value)}) for f in g] for g in gold]
-        games = [Game(box, None, [], "") for box in boxes]
+        boxes = [[Entity(f.entity, {"PTS": str(f.value)}, True, False) for f in g] for g in gold]
+        games = [Game(box, "", None, []) for box in boxes]
         return table_facts.fact_scores(stated, gold, games)["cs_f1"]
 
     return watch("CS F1", score)

@@ -20,7 +20,7 @@ from benchmarks.checker_evidence import agreement, marked_texts
 from d2t.check_judges import Claim, annotate, check_sentences, check_summary
 from d2t.prose import detokenize, tokenize
 from d2t.table_games import parse_game, read_games
-from d2t.table_scores import blunders
+from d2t.table_task import blunders
 
 OPENING = "The Red Kites won on Monday. "  # two claims: the result and the weekday
 MARKS = {True: "+", False: "-", None: "?"}

@@ -238,7 +238,8 @@ def test_every_released_run_has_both_pages(run, tmp_path):
         assert "PTS: " in words_of(page({field: "41", "view": "supported"}))
     else:
         said = words_of(page({"news": page.pairs[0].news, "action": "z"}))
-        assert "Only z changed" in said and "does not write from topics" in said
+        assert "Only z changed" in said
+        assert ("does not write from topics" in said) != page.config.topic_plan
         assert not re.search(r"\w\|\w", said)
         with pytest.raises(UserError, match="does not write from topics"):
             page({"news": "Profit rose.", "add": "profit"})

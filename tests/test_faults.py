@@ -36,7 +36,7 @@ def train_table(*args):
 def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
     (tmp_path / "games.json").write_text(json.dumps(toy_games(10)))
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "torch._dynamo", "d2t.table_scores", "d2t.training"])
+    context.set_forkserver_preload(["pytest", "torch._dynamo", "d2t.table_task", "d2t.training"])
 
     def attempt(name, seconds=None):
         flags = "--data", tmp_path / "games.json", "--preset", "tiny", "--out", tmp_path / name

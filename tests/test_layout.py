@@ -26,7 +26,7 @@ MAY_IMPORT = {
     "config": "files li_config devti_config",
     "check": "plumbing table_files table_games",
     "table": f"{BELOW} check",
-    "report": BELOW,
+    "report": f"{BELOW} check_judges",
     "library": f"{BELOW} check table report",
     "explain": f"{BELOW} check table report",
     "exercise": f"{BELOW} table",

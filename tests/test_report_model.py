@@ -18,7 +18,7 @@ from d2t.devti_data import co_occurrence_graph, commonest_labels
 from d2t.report_baselines import LSTMDecoder, build_model
 from d2t.report_data import Library, Pair, Pairs, bracketed, open_pairs, prepare
 from d2t.report_labels import load_labeller
-from d2t.report_scores import borrowed_share, latent_scores
+from d2t.report_task import borrowed_share, latent_scores
 from d2t.report_writing import Writer, warn_of_foreign
 from d2t.training import learning_rate, make_optimizer, update
 from d2t.vae import Gaussian

@@ -12,7 +12,7 @@ from d2t.files import UserError
 from d2t.report_data import Pair, Pairs, first_mentions, length_table, name_in
 from d2t.report_extensions import TopicPlan, choose_topics
 from d2t.report_labels import load_labeller
-from d2t.report_scores import TopicScorer
+from d2t.report_task import TopicScorer
 from d2t.vocab import BYTES, END, PAD, START, Subwords
 
 
@@ -110,7 +110,7 @@ def test_the_floors_and_the_informative_f1_by_hand():
     ]
     valid = [Pair("", "Its revenue and dividend fell."), Pair("", "Its margin fell.")]
     data = Pairs("x", {"train": [Pair("It fell.", text) for text in reports], "valid": valid})
-    scorer = TopicScorer.of(data, "valid", labeller_for(data))
+    scorer = TopicScorer.of(data, data["valid"], labeller_for(data))
     scores = scorer(["Its revenue and dividend fell.", "Its revenue fell."]) | scorer.floors()
     assert scores["entity_f1"] == pytest.approx(200 * 2 / (3 + 3))
     assert scores["informative_entity_f1"] == pytest.approx(200 * 1 / (1 + 2))

@@ -22,7 +22,7 @@ from d2t.table_alignment import plain_numbers
 from d2t.table_baselines import ContentGate
 from d2t.table_extensions import choose, fitting_length, given_ranks
 from d2t.table_games import parse_game, read_games
-from d2t.table_scores import ranking_scores
+from d2t.table_task import ranking_scores
 from d2t.table_writing import search, template, write
 from d2t.vocab import END, PAD
 

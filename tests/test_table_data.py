@@ -13,8 +13,8 @@ from d2t.files import UserError
 from d2t.prose import detokenize, sentences, tokenize
 from d2t.table_alignment import Cues, align
 from d2t.table_data import prepare, with_derived
-from d2t.table_games import parse_game, parse_games, read_games
-from d2t.table_splits import SPLITS, Splits, audit, identity, open_splits, points_disagree
+from d2t.table_games import Game, parse_game, parse_games, read_games
+from d2t.table_splits import SPLITS, Splits, audit, open_splits, points_disagree
 
 
 def test_a_game_is_read_as_rows(raw_game):
@@ -171,7 +171,7 @@ def test_a_lone_file_is_split_by_seed_with_each_game_on_one_side(tmp_path):
     path.write_text("\n".join(map(json.dumps, toy_games(30) * 2)))
     first, again, other = (open_splits(str(path), seed=seed) for seed in (0, 0, 1))
     assert [len(first[split]) for split in SPLITS] == [48, 6, 6]
-    assert sum(len(set(map(identity, first[split]))) for split in SPLITS) == 30
+    assert sum(len(set(map(Game.identity, first[split]))) for split in SPLITS) == 30
     assert first["test"] == again["test"] != other["test"]
     assert first.fingerprint() != other.fingerprint()
 
@@ -198,6 +198,6 @@ def test_the_quirks_of_rotowire():
         assert not points_disagree(game)
     sides = [player.home for player in splits["test"][142].players]
     assert 15 in (sides.count(True), sides.count(False))
-    in_train = set(map(identity, splits["train"]))
-    shared = [sum(identity(game) in in_train for game in splits[s]) for s in ("valid", "test")]
+    in_train = set(map(Game.identity, splits["train"]))
+    shared = [sum(game.identity() in in_train for game in splits[s]) for s in ("valid", "test")]
     assert shared == [235, 222]

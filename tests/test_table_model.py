@@ -19,7 +19,7 @@ from d2t.li_ranking import column_ranks, importance_sets, number_sets
 from d2t.table_data import TEAMS, entity_graph
 from d2t.table_games import parse_game
 from d2t.table_model import TableModel
-from d2t.table_scores import order_scores, ranking_scores
+from d2t.table_task import order_scores, ranking_scores
 from d2t.table_writing import search, write
 from d2t.training import learning_rate, make_optimizer, update
 from d2t.vocab import END, PAD, START

@@ -330,7 +330,7 @@ def test_the_tables_that_each_command_lets_hetd_read(games, monkeypatch):
         read.append(sum(map(len, model.vocab.past.values())))
         return table_writing.write(model, games, precision)
 
-    monkeypatch.setattr("d2t.table_scores.write", write)
+    monkeypatch.setattr("d2t.table_task.write", write)
     lone = "generate --raw --input one.json"
     for command in ("score --split test", lone, f"{lone} --data games.json"):
         script("eval.py", *command.split(), "--run", "run")

@@ -1,4 +1,4 @@
-"""What `eval.py score` says of reports, and what it and `generate` do with a report run.
+"""Yan & Zhu's task from end to end: the scores of reports, and training and using a run.
 
 The scores are those of Table 2 of Yan & Zhu, their floors, and some tests of the latent.
 """
@@ -6,15 +6,21 @@ The scores are those of Table 2 of Yan & Zhu, their floors, and some tests of th
 import re
 from argparse import Namespace
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import torch
 
+from d2t import training
 from d2t.batching import chunks
-from d2t.config import LABEL_KINDS, ReportConfig, with_flags
-from d2t.devices import choose_device
-from d2t.files import UserError, read_texts
-from d2t.report_data import Library, Pair, Pairs, open_pairs, read_news, tidy
+from d2t.bert import Bert
+from d2t.config import LABEL_KINDS, REPORT_DECODING, REPORT_PRESETS, ReportConfig, with_flags
+from d2t.devices import choose_device, join, leave
+from d2t.files import UserError, read_rows, read_text, read_texts
+from d2t.report_baselines import build_model
+from d2t.report_data import BertExamples, Library, Pair, Pairs, open_pairs, prepare, read_news, tidy
 from d2t.report_labels import (
     Labeller,
     Labels,
@@ -23,7 +29,7 @@ from d2t.report_labels import (
     topic_tallies,
 )
 from d2t.report_writing import TASK, Draft, Writer, blank_figures
-from d2t.runs import Run
+from d2t.runs import Run, class_in
 from d2t.text_scores import Scores, Tally, merge, text_scores, text_tallies, totals
 from d2t.vae import active_units, gaussian_kl
 
@@ -46,7 +52,7 @@ class TopicScorer:
     next_commonest: Labels  # the fixed list for the informative F1s
 
     @classmethod
-    def of(cls, data: Pairs, split: str, labeller: Labeller) -> "TopicScorer":
+    def of(cls, data: Pairs, pairs: list[Pair], labeller: Labeller) -> "TopicScorer":
         train = [report for _, report in labeller.label_split(data, "train")]
         common, next_commonest = {}, {}
         for kind in LABEL_KINDS:
@@ -55,7 +61,7 @@ class TopicScorer:
             others = Counter({label: n for label, n in counts.items() if label not in common[kind]})
             usual = round(others.total() / len(train))  # how many of them a report has
             next_commonest[kind] = {label for label, _ in others.most_common(usual)}
-        gold = labeller.label([pair.report for pair in data[split]])
+        gold = labeller.label([pair.report for pair in pairs])
         return cls(labeller, gold, common, next_commonest)
 
     def f1s(self, stated: list[Labels], rarer: list[Labels], prefix: str) -> list[Tally]:
@@ -138,10 +144,50 @@ def swapped_z_scores(writer: Writer, pairs: list[Pair], scorer: TopicScorer) -> 
     return scores
 
 
-# ---- What the commands of `eval.py` do for financial reports.
+# ---- What the library and the commands do with a run. `args` holds the flags of a command.
+
+DECODING = REPORT_DECODING
 
 
-def load(args: Namespace, data: str | None = None, encoding: str | None = None) -> Writer:
+def train(args: Namespace) -> tuple[Run, Writer]:
+    """Train a run, or go on with one."""
+    # 1. Find the run folder. A resumed run remembers its data and its settings.
+    device = join(choose_device(args.device))  # under torchrun, with the other processes
+    run, config = Run.for_training(TASK, args, ReportConfig, REPORT_PRESETS.__getitem__)
+    pairs = open_pairs(args.data, args.encoding, config.split_seed)
+
+    # 2. Label every text with its entities, relations and sentiment (appendix A.2), and tokenise.
+    bert = None
+    if config.bert:  # A resumed run has its own copy.
+        bert = Bert.restore(run.load("bert.pt")) if run.has("bert.pt") else load_bert(config.bert)
+        bert.to(device)
+    labeller = load_labeller(pairs, config, bert, device)
+    vocab = None
+    if config.model != "nearest":
+        vocab, examples = prepare(pairs, config, labeller, bert, run.saved_vocab())
+    torch.manual_seed(config.seed)
+    model = build_model(vocab, class_in(args)).to(device) if vocab else None
+    data = pairs.source, args.encoding, pairs.fingerprint("train", "valid")
+    name = getattr(class_in(args), "__name__", "")
+    run.begin(TASK, *data, config, vocab.to_json() if vocab else {}, name)
+    if args.keep_data and (config.neighbours or config.model == "nearest"):
+        run.save("library.pt", [tuple(pair) for pair in pairs["train"]])
+    if bert:
+        run.save("bert.pt", bert.saved())
+
+    # 3. Train on eq. 8. The nearest report has nothing to learn.
+    if vocab and model:
+        lengths = {split: [len(e.report) for e in examples[split]] for split in examples}
+        read = {s: BertExamples(examples[s], pairs[s], vocab, bert) for s in examples}
+        training.train(model, read, lengths, config, run)
+    leave()
+    return run, Writer.load(run, device, flags=Namespace(model_class=class_in(args)))
+
+
+def load(args: Namespace, moved: bool = True) -> Writer:
+    """The writer of --run.  moved: whether --data, if given, is the run's own in a new place."""
+    data = args.data if moved else None
+    encoding = args.encoding if data and "split" in args else None
     return Writer.load(Run(args.run), choose_device(args.device), data, encoding, args)
 
 
@@ -158,7 +204,7 @@ def load_with_data(args: Namespace) -> tuple[Writer, Pairs]:
     data, about = data_for(args), run.about(TASK)
     # --data is either the run's own file in a new place, or other pairs, which are not retrieved.
     own = args.data and data.fingerprint("train", "valid") == about["data"]["fingerprint"]
-    writer = load(args, args.data, args.encoding) if own else load(args)
+    writer = load(args, bool(own))
     run.check_files(TASK, writer.config)
     return writer, data
 
@@ -174,7 +220,9 @@ def texts_of(args: Namespace) -> tuple[list[str], Writer | None, Pairs]:
     return read_texts(args.hyp, len(data[args.split]), what, args.encoding), None, data
 
 
-def scorer_for(args: Namespace, writer: Writer | None, data: Pairs) -> TopicScorer:
+def scorer_for(
+    args: Namespace, writer: Writer | None, data: Pairs, pairs: list[Pair]
+) -> TopicScorer:
     """The scorer with a run's own labeller, or with the one that the flags ask for."""
     device = choose_device(args.device)
     if writer is not None:
@@ -182,13 +230,14 @@ def scorer_for(args: Namespace, writer: Writer | None, data: Pairs) -> TopicScor
     else:
         config = with_flags(ReportConfig(), args)
         bert = load_bert(config.bert).to(device) if config.bert else None
-    return TopicScorer.of(data, args.split, load_labeller(data, config, bert, device))
+    return TopicScorer.of(data, pairs, load_labeller(data, config, bert, device))
 
 
 def score(args: Namespace) -> tuple[list[str], Scores]:
     """The texts of a run or of a file, and their scores."""
     texts, writer, data = texts_of(args)
-    pairs, scorer, more = data[args.split], scorer_for(args, writer, data), Scores()
+    pairs, more = data[args.split], Scores()
+    scorer = scorer_for(args, writer, data, pairs)
     if writer is not None:
         more = swapped_z_scores(writer, pairs, scorer) | latent_scores(writer, pairs)
         if writer.library.pairs:
@@ -202,7 +251,7 @@ def tallies(systems: list[Namespace], data: Pairs) -> list[list[Tally]]:
     references, scorer, found = [pair.report for pair in data[systems[0].split]], None, []
     for args in systems:
         texts, writer, _ = texts_of(args)
-        scorer = scorer or scorer_for(args, writer, data)
+        scorer = scorer or scorer_for(args, writer, data, data[args.split])
         found.append(text_tallies(texts, references) + scorer.tallies(texts))
     return found
 
@@ -211,8 +260,34 @@ def topics_line(draft: Draft) -> str:
     return ", ".join(f"{name} {p:.2f}" for name, p in draft.topics.items())
 
 
-def generate(args: Namespace) -> list[str]:
-    news, writer = read_news(args.input, args.encoding), load(args, args.data)
+def part_of(example: Any, name: str, number: int) -> str:
+    """The news or the report of a `Pair`, or of a dict with a CSV's columns."""
+    if isinstance(example, Pair):
+        example = {"news": example.news, "reports": example.report}
+    text = example.get(name) if isinstance(example, Mapping) else example
+    if not isinstance(text, str) or not text.strip():
+        raise UserError(f"example {number}: has no {name}; give a dict with that key")
+    return tidy(text, f"example {number}")
+
+
+def news_in(given: Path | list[Any], encoding: str) -> list[str]:
+    if isinstance(given, Path):
+        return read_news(given, encoding)
+    return [part_of(example, "news", number) for number, example in enumerate(given, 1)]
+
+
+def score_examples(texts: list[str], given: Path | list[Any], model: Any) -> Scores:
+    """`d2t.score`, for whole examples. Without a model's labeller there are no topic F1s."""
+    if isinstance(given, Path):
+        given = [row for _, row in read_rows(read_text(given, "utf-8"), given, ["news", "reports"])]
+    pairs = [Pair(part_of(e, "news", i), part_of(e, "reports", i)) for i, e in enumerate(given, 1)]
+    if model is None:
+        return text_scores(texts, [pair.report for pair in pairs], interval=True)
+    return report_scores(texts, pairs, scorer_for(model.args, model.writer, model.data, pairs))
+
+
+def generate(writer: Writer, given: Path | list[Any], args: Namespace) -> list[str]:
+    news = news_in(given, args.encoding)
     if args.show_topics:
         writer.topic_names()  # which refuses a run that has none
     # No name has one of these in it, so a list that is typed with them is read as it was meant.
