@@ -240,7 +240,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="for each variant")
     parser.add_argument("--jobs", type=int, default=2, help="runs at once, each on one core")
     parser.add_argument("--out", type=Path, default=Path("runs/claims"), help="for the runs")
-    add_flags(parser, TableConfig, ("epochs", "width", "batch_size", "learning_rate"), "the budget")
+    budget = "epochs", "width", "batch_size", "learning_rate", "init_range"
+    add_flags(parser, TableConfig, budget, "the budget")
     args = parser.parse_args()
     rows = effects(args)
     (args.out / f"{args.data}.json").write_text(json.dumps(rows))

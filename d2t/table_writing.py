@@ -572,7 +572,7 @@ def keep_to_table(model: TableModel, tables: Sequence[Table]) -> Rule:
 def search(model: TableModel, batch: Example, tables: Sequence[Table] = ()) -> list[list[int]]:
     """The best actions found for each table of a batch. Plain tables must be given as well."""
     rules = [forbid_words(model)]
-    if model.config.slot_cost and isinstance(model.vocab, PlainVocab):
+    if isinstance(model, TableModel) and isinstance(model.vocab, PlainVocab):
         rules.append(keep_to_table(model, tables))
     return model.generate(batch, rules)
 

@@ -8,6 +8,7 @@ import test_report_model as reports
 import torch
 from conftest import CONFIGS, build, small_splits, toy_games
 from in_process import script
+from test_plain_tables import as_csv, flats
 from test_table_model import SHORT, VARIANTS
 
 from d2t.batching import collate
@@ -126,3 +127,11 @@ def test_report_commands(model, tmp_path):
     if model in ("devti", "paper-tiny"):
         script("eval.py", "explain", *use, "--output", tmp_path / "page.html")
         assert "entity_f1" in script("eval.py", "compare", *use, "--against", use[1]).stdout
+
+
+def test_plain_table_commands(tmp_path):
+    for name, rows in (("train", flats(40)), ("new", flats(2, seed=1))):
+        (tmp_path / f"{name}.csv").write_text(as_csv(rows))
+    flags = ["--data", tmp_path / "train.csv", "--max-length", 30]
+    use = run_commands("train_table.py", flags, tmp_path / "new.csv", tmp_path)
+    script("eval.py", "explain", *use, "--output", tmp_path / "page.html")
