@@ -46,7 +46,7 @@ def main() -> None:
     if data.of_games:
         print(f"Game: {tables[0].title()}\nSummary: {detokenize(texts[0])}")
     else:
-        print(f"Table: {tables[0].title()}\nText: {texts[0]}")
+        print(f"Table: {tables[0].title()[:500]}\nText: {texts[0]}")
     print(f"Saved in {run.folder}")
 
 

@@ -11,6 +11,7 @@ B games   R rows   C columns   D width   T steps
 """
 
 import json
+import math
 import re
 from argparse import Namespace
 from collections import defaultdict
@@ -19,6 +20,7 @@ from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import tostring
 
 import torch
 import torch.nn.functional as F
@@ -30,6 +32,8 @@ from d2t.batching import chunks, collate
 from d2t.check_judges import check_summary
 from d2t.config import TABLE_PAPER_TINY, TableConfig, add_flags, with_flags
 from d2t.devices import choose_device, device_of
+from d2t.explain_page import tag
+from d2t.files import json_object, write_atomic
 from d2t.runs import Run
 from d2t.table_data import Example, TableVocab, prepare
 from d2t.table_games import Game
@@ -69,6 +73,7 @@ LABELS = {
 }
 CLAIM_TYPES = {"led": r"PLAYER-\w+_RANK", "winner": "TEAM-RESULT", "team": "PLAYER-TEAM"}
 OPTIONAL = ("REB", "AST", "STL", "BLK")  # Points are always told, and these are a matter of choice.
+BLUE = "#0b57a4"
 Counts = dict[str, list[list[int]]]  # For each measure and game: how many were right, of how many.
 
 # ---- The measures
@@ -233,6 +238,42 @@ def markdown(rows: list[dict[str, Any]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
+def figure(measured: dict[str, list[dict[str, Any]]]) -> str:
+    """A panel for each data set, and in it a dot for each effect on a line for its interval."""
+    labels = [f"{row['part']}: {row['measure']}" for row in next(iter(measured.values()))]
+    left, wide, bottom = 330, 290, 40 + 24 * len(labels)
+    parts = [tag("rect", width="100%", height="100%", fill="white")]
+    for line, label in enumerate(labels):
+        parts.append(tag("text", label, x=left - 10, y=53 + 24 * line, text_anchor="end"))
+    for panel, (data, rows) in enumerate(measured.items()):
+        ends = [end for row in rows for end in row["interval"] or []]
+        reach = 5 * math.ceil(max(map(abs, ends)) / 5)
+        zero, scale = left + wide * (panel + 0.5), (wide / 2 - 20) / reach
+        parts.append(tag("text", data, x=zero, y=22, text_anchor="middle", font_weight="bold"))
+        for tick in (-reach, 0, reach):
+            x, shade = zero + scale * tick, "#ccc" if tick else "#333"
+            parts.append(tag("path", d=f"M{x:.0f} 32V{bottom}", stroke=shade))
+            parts.append(
+                tag("text", f"{tick:+}" if tick else "0", x=x, y=bottom + 16, text_anchor="middle")
+            )
+        for line, row in enumerate(rows):
+            if row["interval"]:
+                low, high, dot = (zero + scale * v for v in (*row["interval"], row["difference"]))
+                y, fill = 48 + 24 * line, "white" if low <= zero <= high else BLUE
+                parts.append(
+                    tag("path", d=f"M{low:.1f} {y}H{high:.1f}", stroke=BLUE, stroke_width=2)
+                )
+                parts.append(tag("circle", cx=f"{dot:.1f}", cy=y, r=4, stroke=BLUE, fill=fill))
+    note = "Points gained by having the part, with the 95% interval. A full dot's excludes zero."
+    width = left + wide * len(measured)
+    parts.append(tag("text", note, x=width - 10, y=bottom + 40, text_anchor="end"))
+    svg = tag(
+        "svg", parts, xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {bottom + 52}",
+        font_family="sans-serif", font_size=13,
+    )  # fmt: skip
+    return tostring(svg, "unicode") + "\n"
+
+
 @cli.command
 def main() -> None:
     parser = cli.Parser(description=__doc__)
@@ -240,11 +281,16 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="for each variant")
     parser.add_argument("--jobs", type=int, default=2, help="runs at once, each on one core")
     parser.add_argument("--out", type=Path, default=Path("runs/claims"), help="for the runs")
+    parser.add_argument("--results", type=Path, help="default: claims.json among the runs")
+    parser.add_argument("--figure", type=Path, help="of all those results; default: claims.svg")
     budget = "epochs", "width", "batch_size", "learning_rate", "init_range"
     add_flags(parser, TableConfig, budget, "the budget")
     args = parser.parse_args()
+    path = args.results or args.out / "claims.json"
     rows = effects(args)
-    (args.out / f"{args.data}.json").write_text(json.dumps(rows))
+    measured = (json_object(path) if path.exists() else {}) | {args.data: rows}
+    write_atomic(path, json.dumps(measured, indent=1) + "\n")
+    write_atomic(args.figure or args.out / "claims.svg", figure(measured))
     print(markdown(rows))
 
 

@@ -338,7 +338,8 @@ FOR_GAMES = (
 
 def for_plain_tables(preset: TableConfig, ranked: bool) -> TableConfig:
     """A preset, for tables that are no games.  ranked: whether they have several rows to rank."""
-    preset = replace(preset, min_length=0, min_plan=0)
+    # With no minimum at all, the likeliest text is often the empty one.
+    preset = replace(preset, min_length=3, min_plan=0)
     if not ranked:
         preset = replace(preset, nr_weight=0, ir_weight=0)
     if preset.is_the_papers():

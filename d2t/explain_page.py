@@ -230,7 +230,7 @@ def render(title: str, header: Child, sections: Child, status: str = "") -> str:
 log = logging.getLogger(__name__)
 
 MAX_BYTES = 2**20  # of a form
-MAX_FIELDS = 11_000  # The largest game that can be read has 102 rows of 100 cells.
+MAX_FIELDS = 11_000  # The largest table that can be read has 102 rows of 100 cells.
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -408,7 +408,7 @@ ins.false { box-shadow: 0 0 0 4px #b5ecc0; }
 .positive::before { content: "▲"; color: var(--green); }
 .negative::before { content: "▼"; color: var(--red); }
 
-/* The box score stays beside the text, and scrolls under its own headings. The script fits it to
+/* The table stays beside the text, and scrolls under its own headings. The script fits it to
    the part of its rail that is on the screen, so the rail's size must not depend on it. */
 .stage { display: grid; gap: 0 1rem; grid-template-columns: minmax(0, 7fr) minmax(0, 3fr); }
 .stage.compared { grid-template-columns: minmax(0, 4fr) minmax(0, 6fr); }
@@ -442,7 +442,7 @@ th, td { padding: 0 0.5rem; text-align: left; border-bottom: 1px solid #ccc; }
 .node { display: flex; gap: 0.3rem; align-items: center; padding: 1px 0; line-height: 1.05; }
 .node { background: rgb(156 200 245 / sqrt(var(--light, 0))); grid-column: 3; }
 .node.home { grid-column: 1; flex-direction: row-reverse; text-align: right; }
-.node.team { font-weight: 700; }
+.node.head { font-weight: 700; }
 .node::before { content: ""; flex: none; width: 20px; height: 20px; border: 2px solid #111; }
 .node::before { border-radius: 50%; }
 .node::before { background: radial-gradient(closest-side, var(--orange) var(--gate), #fff 0); }
@@ -519,7 +519,7 @@ function light(source, on) {
 function show(source) {
   if (current) light(current, false);
   current = source;
-  // The note comes first, because its height decides how much room the box score has.
+  // The note comes first, because its height decides how much room the table has.
   say(source ? source.dataset.note : footer.dataset.hint, pinned ? "pinned" : "");
   if (source) light(source, true);
 }
@@ -528,7 +528,7 @@ function pin(source) {
   pinned = source === pinned ? null : source;
   show(source);
   if (!source) return;
-  // A word at the edge of the screen leaves too little of the box score in sight.
+  // A word at the edge of the screen leaves too little of the table in sight.
   const pane = source.closest(".stage")?.querySelector(".pane");
   const cramped = pane && pane.getBoundingClientRect().bottom > footer.offsetTop + 1;
   source.scrollIntoView({ block: cramped ? "center" : "nearest" });
@@ -585,7 +585,7 @@ document.addEventListener("focusin", ({ target }) => {
 addEventListener("scroll", fitPane);
 addEventListener("resize", fitPane);
 
-// ---- The keyboard. Each .keys panel is one Tab stop, and so is the box score.
+// ---- The keyboard. Each .keys panel is one Tab stop, and so is the table.
 
 const stopsIn = (panel) => all("[data-note], .box input", panel);
 
@@ -593,7 +593,7 @@ function visit(source) {
   pinned &&= source;
   show(source);
   source.scrollIntoView({ block: "nearest" });
-  // The scroll may have moved the box score.
+  // The scroll may have moved the table.
   show(source);
 }
 

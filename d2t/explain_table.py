@@ -251,7 +251,11 @@ def describe(game: Table, vocab: TableVocab, edits: Edits) -> Element | None:
     lines = []
     for row, column, value in edits:
         entity = game.entities[row]
-        unseen = "" if value in vocab.values.ids else " (a value that training never saw)"
+        unseen = (
+            ""
+            if vocab.seen_as(column, value) in vocab.values.ids
+            else " (a value that training never saw)"
+        )
         old = entity.cells.get(column, MISSING)
         lines.append(f"{entity.name}, {heading(column)}: {old} → {value}{unseen}")
     warning = ". Nothing else is recalculated. An edited number has a frame."
@@ -565,7 +569,7 @@ def graph(
         note = f"Layer {n + 1}, {entity.name}: mean gate {kept[i]:.2f}. Attends most to {heard}."
         lights = {f"edge-{n}-{min(i, j)}-{max(i, j)}": alpha[i][j] for j in neighbours}
         lights |= {f"node-{n}-{j}": alpha[i][j] for j in neighbours}
-        classes = "node" + " home" * (i in sides[0]) + " team" * getattr(entity, "is_team", False)
+        classes = "node" + " home" * (i in sides[0]) + " head" * getattr(entity, "is_team", False)
         style = f"grid-row: {line + 1}; --gate: {kept[i]:.0%}"
         name = tag("div", entity.name, id=f"node-{n}-{i}", class_=classes, style=style)
         names.append(pointable(name, note, lights))

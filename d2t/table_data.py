@@ -230,7 +230,7 @@ class PlainVocab(TableVocab):
     """For tables whose rows all have the same columns."""
 
     row_columns: list[str]
-    needed_columns: list[str]  # those that were never empty in training
+    needed_columns: list[str]  # those that most texts state, and no table lacked
     slots: Slots
 
     @classmethod
@@ -246,6 +246,11 @@ class PlainVocab(TableVocab):
 
     def columns_of(self, entity: Row) -> list[str]:
         return self.row_columns
+
+    @staticmethod
+    def seen_as(column: str, value: str) -> str:
+        """The model reads Yes as it does yes, though a copy keeps the cell's own spelling."""
+        return value if value == MISSING else key_of(value)
 
     @staticmethod
     def number(value: str) -> float | None:
@@ -266,6 +271,22 @@ class PlainVocab(TableVocab):
             "comparisons": np.zeros((size, 0), np.uint8),
             "history": np.zeros((size, self.width, 0), np.int64),
         }
+
+    def doubt(self, table: Table) -> str:
+        """Why the model could only guess at some of this table's text, if there is a reason."""
+        if lacking := [column for column in self.needed_columns if column not in table.columns()]:
+            return f"its {lacking[0]} is empty, as it never was in training"
+        for column, value in table.entities[0].cells.items():
+            own, anything = self.slots.labels(column, value)
+            copied, stated = self.slots.found.get(column, (1, 1))
+            paraphrased = anything in self.slots.paraphrased and stated > copied
+            if (
+                paraphrased
+                and own not in self.slots.paraphrased
+                and self.values[key_of(value)] == UNK
+            ):
+                return f"training showed no words for a {column} of {value[:20]!r}"
+        return ""
 
     def parts(self, table: Table, actions: list[int]) -> list[str]:
         """What each action adds to the text. A generated token brings its own space."""
@@ -300,23 +321,24 @@ def prepare_plain(splits: Splits, config: TableConfig, kept: Kept) -> Prepared:
         if len(text) > MAX_TOKENS:
             raise UserError(f"{table.place}: its text is over the limit of {MAX_TOKENS} tokens")
     texts, held = [text for _, text, _ in aligned["train"]], values_by_column(tables)
-    words = Vocab.count((token.text for text in texts for token in text), config.min_count)
+    read = (key_of(token.text) if token.cells else token.text for token in chain(*texts))
+    words = Vocab.count(read, config.min_count)
+    values = [MISSING] * config.min_count + list(map(key_of, chain(*held.values())))
     # The run keeps just the values that its words could spell, since no other can be made up.
     known = {part for word in words.tokens for part in key_of(word).split()}
     slots = replace(slots, owners={k: c for k, c in slots.owners.items() if {*k.split()} <= known})
     names = [] if config.hide_names else [row.name for table in tables for row in table.entities]
-    rows = sum(len(table.entities) for table in tables)
+    filled = [table.columns() for table in tables + splits["valid"]]
+    usual = [column for column, (_, stated) in slots.found.items() if stated >= 0.5]
     vocab = PlainVocab(
         config=config,
         words=words,
-        values=Vocab.count(
-            [MISSING] * config.min_count + [*chain(*held.values())], config.min_count
-        ),
+        values=Vocab.count(values, config.min_count),
         entities=Vocab.count(names, config.min_count),
         spread=spreads(held, PlainVocab.number),
         mean_length=sum(map(len, texts)) / len(texts),
         row_columns=list(held),
-        needed_columns=[column for column, values in held.items() if len(values) == rows],
+        needed_columns=[column for column in usual if all(column in own for own in filled)],
         slots=slots,
     )
     vocab = TableVocab.from_json(kept, config) if kept else vocab

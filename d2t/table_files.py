@@ -62,10 +62,13 @@ class Table:
         """What two entries share when they describe the same thing."""
         return tuple((row.group, *sorted(row.cells.items())) for row in self.entities)
 
+    def columns(self) -> set[str]:
+        return {column for row in self.entities for column in row.cells}
+
     def title(self) -> str:
-        cells = [f"{column}: {value}" for column, value in self.entities[0].cells.items()]
-        more = f"; and {len(self.entities) - 1} more rows" if self.entities[1:] else ""
-        return ", ".join(cells) + more
+        """All the cells, listed."""
+        rows = ([f"{c}: {value}" for c, value in row.cells.items()] for row in self.entities)
+        return "; ".join(map(", ".join, rows))
 
 
 class Roles(NamedTuple):

@@ -584,7 +584,7 @@ def readable(model: TableModel, tables: list[Any]) -> list[Any]:
     if tables and isinstance(tables[0], Game) != isinstance(model.vocab, GameVocab):
         raise UserError(f"{tables[0].place}: is not the kind of table that this run was trained on")
     if isinstance(model.vocab, PlainVocab):
-        given = {column for table in tables for row in table.entities for column in row.cells}
+        given = {column for table in tables for column in table.columns()}
         if tables and (lacking := [c for c in model.vocab.needed_columns if c not in given]):
             raise UserError(
                 f"{tables[0].place}: has no {', '.join(lacking[:5])}, which every table had in "
@@ -632,12 +632,20 @@ def without_foreign(slots: Slots, table: Table, text: str) -> str:
     foreign = {mention.start for mention in slots.foreign(mentions)}
     spans = (range(*span) for span in pairwise([0, *ends, len(tokens)]))
     kept = {i for span in spans if foreign.isdisjoint(span) for i in span}
-    if not any(mention.cells and mention.start in kept for mention in mentions) and (
-        foreign or not text
-    ):
-        log.warning("%s: no sentence kept to its values, so they are listed", table.place)
-        return f"{table.title()}."
+    if foreign and not any(mention.cells and mention.start in kept for mention in mentions):
+        return ""
     return "".join(tokens[i] for i in sorted(kept)).strip()
+
+
+def write_plain(model: TableModel, tables: list[Table], precision: str) -> list[str]:
+    """The texts of plain tables, or the cells themselves where a text cannot be trusted."""
+    vocab, texts = cast(PlainVocab, model.vocab), []
+    for table, raw in zip(tables, write(model, tables, precision), strict=True):
+        text, doubt = without_foreign(vocab.slots, table, raw), vocab.doubt(table)
+        if doubt or not text:
+            log.warning("%s: only listed, as %s", table.place, doubt or "no sentence kept to it")
+        texts.append(f"{table.title()}." if doubt or not text else text)
+    return texts
 
 
 class Draft(NamedTuple):
@@ -733,9 +741,7 @@ def write_supported(
 ) -> list[str]:
     """The same as `write`, but saying only what each table supports.  beam: that for games."""
     if games and not isinstance(games[0], Game):
-        texts = write(model, games, precision)
-        slots = cast(PlainVocab, model.vocab).slots if model else Slots({})
-        return [without_foreign(slots, *pair) for pair in zip(games, texts, strict=True)]
+        return write_plain(model, games, precision) if model else write(model, games)
     texts = [""] * len(games)
     if model is not None and getattr(model.vocab, "supported_words", None):
         texts = ask_for_support(model, games, precision, beam)

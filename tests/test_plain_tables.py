@@ -199,7 +199,7 @@ def test_slot_errors_by_hand():
     assert slot_errors(slots, ours, "Ash is in the west.") == [1, 1, 2]
     assert slot_errors(slots, ours, "Big Elm has 40 seats.") == [2, 2, 2]
     assert without_foreign(slots, ours, "Ash is east. It has 40 seats.") == "Ash is east."
-    assert without_foreign(slots, ours, "Ash is west.") == "name: Ash, area: east, code: q9."
+    assert without_foreign(slots, ours, "Ash is west.") == ""
 
 
 @pytest.mark.parametrize(("system", "bleu"), [("tgen", 65.93), ("slug", 66.19)])
@@ -226,7 +226,11 @@ def test_values_that_training_never_saw_are_copied(model):
     start = "This barge in St. Mary's Close costs $12345 a month. "
     expected = [start + "Dogs are welcome.", start + "Animals must stay outside."]
     assert d2t.generate(model, new) == d2t.generate(d2t.load(model.folder), new) == expected
+    assert d2t.generate(model, [row | {"pets": row["pets"].upper()} for row in new]) == expected
     assert d2t.generate(model, []) == []
+    # A text could only guess at these two, so their cells are listed.
+    odd = [new[0] | {"pets": "cats only"}, new[0] | {"rent": None}]
+    assert [text[:8] for text in d2t.generate(model, odd)] == ["street: "] * 2
     with pytest.raises(d2t.UserError, match="has no rent"):
         d2t.generate(model, [{"street": "A", "kind": "loft", "pets": "no", "code": "z"}])
 
