@@ -346,9 +346,10 @@ def for_plain_tables(preset: TableConfig, ranked: bool) -> TableConfig:
         return preset
     # A file may have a hundred texts or a hundred thousand, so each limit suits one end.
     preset = replace(
-        preset, epochs=80, max_steps=6000, minutes=min(preset.minutes or 8, 8), patience=0,
-        batch_size=32, width=min(preset.width, 128), min_count=2, ranked_games=4, selection=True,
-        threshold=0.5, value_dropout=0.2, beam=10, slot_cost=5.0, phrase_cost=0.0, no_repeat=0,
+        preset, epochs=80, max_steps=4000, minutes=min(preset.minutes or 8, 8), patience=0,
+        batch_size=32, learning_rate=5e-3, precision="fp32", width=min(preset.width, 128),
+        decoder_layers=1, dropout=0.2, value_dropout=0.1, min_count=2, ranked_games=4,
+        selection=True, threshold=0.5, beam=3, slot_cost=5.0, phrase_cost=0.0, no_repeat=0,
         length_scale=1.0, comparison_gain=1.0,
     )  # fmt: skip
     switches: dict[str, Any] = dict.fromkeys(FOR_GAMES, False)

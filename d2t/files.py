@@ -230,7 +230,7 @@ def read_rows(text: str, name: object, required: list[str]) -> list[tuple[str, d
                 raise UserError(
                     f"{place}: has more cells than the header; quote texts with {found[0]!r}"
                 )
-            if any(cells):
+            if any(cells) and not cells[0].startswith("```"):  # Pasted text may have a code fence.
                 row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
                 if empty := [column for column in required if not row[column]]:
                     raise UserError(
@@ -242,7 +242,7 @@ def read_rows(text: str, name: object, required: list[str]) -> list[tuple[str, d
             f"{name}, line {reader.line_num}: broken CSV ({error}); is it whole?"
         ) from None
     if not rows:
-        raise UserError(f"{name}: has a header but no rows")
+        raise UserError(f"{name}: has a header but no rows" if header else f"{name}: is empty")
     return rows
 
 

@@ -5,6 +5,7 @@ Games come first. The last part of the file is for tables of any other kind.
 
 import math
 import re
+import unicodedata
 import zlib
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -319,7 +320,7 @@ FEW_VALUES = 20  # Only a column with so few, each in as many texts, can teach i
 @lru_cache(maxsize=2**16)
 def fold(piece: str) -> str:
     """One spelling for a token, whatever its case and its space. 1,200.50 becomes 1200.5."""
-    word = piece.strip().casefold().translate(PLAIN)
+    word = "".join(unicodedata.normalize("NFKC", piece).split()).casefold().translate(PLAIN)
     if not word[0].isdecimal():
         return DIGITS.get(word, word)
     thousands = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", word)

@@ -103,7 +103,7 @@ def cell_text(value: Any, place: str, column: str) -> str:
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"{place}: its {column} is over the limit of {MAX_CHARACTERS} characters")
-    return "" if text.strip().upper() == MISSING else " ".join(text.split())
+    return "" if text.strip().upper() in (MISSING, "#N/A", "NAN") else " ".join(text.split())
 
 
 def is_json(text: str) -> bool:
@@ -137,6 +137,11 @@ def read_records(text: str, name: object) -> list[Record]:
         records.append((place, cells))
     if not records:
         raise UserError(f"{name}: holds no tables; see docs/data.md for the format")
+    for column in columns_in(records):  # pandas saves whole numbers as 12.0, if one is missing.
+        filled = [cells for _, cells in records if cells.get(column)]
+        if all(re.fullmatch(r"-?\d+\.0", cells[column]) for cells in filled):
+            for cells in filled:
+                cells[column] = cells[column].removesuffix(".0")
     return records
 
 
@@ -215,7 +220,8 @@ def make_tables(records: list[Record], roles: Roles) -> list[Table]:
             cells = {c: value for c, value in record.items() if value and c not in (text, "split")}
             if not cells:
                 raise UserError(f"{where}: has no cell to write about; fill it in, or remove it")
-            name = next((value for c, value in cells.items() if c not in (key, group)), "")
+            values = [value for c, value in cells.items() if c not in (key, group)]
+            name = max(values, key=lambda value: value[0].isalpha(), default="")
             rows.append(Row(name, cells, group=record.get(group, "")))
         texts = list(dict.fromkeys(record[text] for _, record in own if record.get(text)))
         tables.append(Table(rows, place, references=texts, split=first.get("split", "")))

@@ -578,9 +578,10 @@ def box_scores(records: list[Record], name: object, given: Roles | None = None) 
     if not (player and team and played and "PTS" in statistics):
         return []
     roles = find_roles(records, name, given or Roles(), needs_text=False)
-    # A heading such as "Reserves" is in no team. Without an id, the file is one game.
-    records = [(p, c) for p, c in records if c.get(team) or not _is_heading(c.get(player, ""))]
-    if not roles.id_column:
+    # A row of units or of grand totals names nobody, and nor does a heading such as "Reserves".
+    named = ((r, r[1].get(player, "").strip("-")) for r in records)
+    records = [r for r, name in named if name and (r[1].get(team) or not _is_heading(name))]
+    if not roles.id_column:  # The file is one game.
         if len(records) > MAX_ROWS:
             return []
         records = [(place, cells | {"id": "1"}) for place, cells in records]

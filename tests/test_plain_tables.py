@@ -70,6 +70,8 @@ def table(*rows, references=()):
         lambda rows: as_csv([{f" {c.upper()} ": v for c, v in row.items()} for row in rows]),
         lambda rows: as_csv([{"": i} | row for i, row in enumerate(rows)]),
         lambda rows: json.dumps([row | {"rent": float(row["rent"])} for row in rows]),
+        lambda rows: as_csv([row | {"rent": float(row["rent"])} for row in rows]),
+        lambda rows: f"```csv\n{as_csv(rows)}```\n",
         lambda rows: "\n".join(map(json.dumps, rows)),
     ],
 )
