@@ -46,9 +46,8 @@ TOY = replace(
     max_length=45,
 )  # fmt: skip
 ROTOWIRE = replace(
-    TABLE_PAPER_TINY, epochs=8, batch_size=32, learning_rate=8e-3, weight_decay=0.1, width=128,
-    feature_width=32, pointer_width=64, dropout=0.1, min_count=5, min_length=110, max_length=160,
-    precision="auto",
+    TABLE_PAPER_TINY, epochs=3, batch_size=8, learning_rate=1e-2, weight_decay=0.2, width=64,
+    pointer_width=16, init_range=0.2, min_count=10, min_length=110, max_length=160,
 )  # fmt: skip
 DATA = {"toy": (toy_splits, TOY), "rotowire": (Purified, ROTOWIRE)}
 

@@ -67,7 +67,7 @@ TERMS = {
     "text": ("Text", "Eq. 13: how unlikely the model finds the human's summary."),
     "nr": ("NR, Number Ranking", "Eq. 16: sorting each column by value."),
     "ir": ("IR, Importance Ranking", "Eq. 17: sorting each row by its cells' ranks."),
-    "selection": ("Selection", "Our addition: choosing the numbers to report."),
+    "selection": ("Selection", "Our addition: choosing the cells to report."),
     "plan": ("Plan", "The NCP baseline: choosing and ordering the cells."),
     "tr": ("Table reconstruction", "The TR baseline: finding the cells again from the text."),
 }
@@ -147,7 +147,7 @@ class TablePage:
             *encoder_sections(self.model, game),
             training_curves(self.args.run, TERMS),
         ]
-        return render(textwrap.shorten(game.title(), 100, placeholder=" …"), header, sections)
+        return render(textwrap.shorten(game.title(), 75, placeholder=" …"), header, sections)
 
     def write(self, index: int, edits: Edits, view: str) -> Summary:
         game = edited(self.games[index], edits)
@@ -180,7 +180,8 @@ class TablePage:
         tables = box_score(vocab, game, summary.chosen, editable, edits)
         key = about(ABBREVIATIONS) if isinstance(game, Game) else None
         pane = tag("div", tag("div", tables, key), class_="pane keys")
-        box = tag("div", pane, class_="rail", style=f"--rows: {len(game.entities) + 7}")
+        lines = len(game.entities) + 7 if game.entities[1:] else vocab.width + 1
+        box = tag("div", pane, class_="rail", style=f"--rows: {lines}")
         stage = tag("div", box, texts, class_="stage compared" if compared else "stage")
         explanation = legend(self.model, view)
         if form is None:
@@ -267,6 +268,8 @@ def describe(game: Table, vocab: TableVocab, edits: Edits) -> Element | None:
 
 def legend(model: TableModel, view: str) -> str:
     marks = " ✓ is a true fact, ✗ a false one, and ? one that the table cannot check."
+    if isinstance(model.vocab, PlainVocab):
+        marks = " ✓ is a value that the table has, and ✗ one that it lacks."
     if view == "own":
         return f"Point at a fact to see its cell.{marks} In italic sentences no fact was found."
     if view == "supported":

@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -352,6 +352,12 @@ class Mention(NamedTuple):
     cells: list[Cell]  # that it may be a copy of; none if the value is not in this table
 
 
+def ordinary_values(texts: list[list[Mention]]) -> list[str]:
+    """The keys that many texts use though their tables lack them, such as the 10 of "out of 10"."""
+    strays = Counter(key for text in texts for key in {m.key for m in text if not m.cells})
+    return sorted(key for key, n in strays.items() if n >= max(3, ORDINARY * len(texts)))
+
+
 @dataclass
 class Slots:
     """What some training texts show about how the cells of their tables are stated."""
@@ -471,18 +477,15 @@ class Slots:
         """Learn from an even sample of the texts, of about `most`."""
         slots, texts = cls.of(tables), [(t, text) for t in tables for text in t.references]
         pairs = [(table, pieces(text)) for table, text in texts[:: 1 + len(texts) // most]]
-        contexts, strays = defaultdict[str, Counter[str]](Counter), Counter[str]()
-        for table, tokens in pairs:
-            mentions = list(slots.scan(table, tokens))
-            strays.update({mention.key for mention in mentions if not mention.cells})
+        scanned = [list(slots.scan(*pair)) for pair in pairs]
+        contexts = defaultdict[str, Counter[str]](Counter)
+        for (_, tokens), mentions in zip(pairs, scanned, strict=True):
             for mention in mentions:
                 if len(columns := {column for _, column in mention.cells}) == 1:
                     for context in slots.around(tokens, mention):
                         contexts[context].update(columns)
         slots.contexts = {c: dict(n) for c, n in contexts.items() if n.total() >= 3}
-        slots.ordinary = sorted(
-            key for key, n in strays.items() if n >= max(3, ORDINARY * len(pairs))
-        )
+        slots.ordinary = ordinary_values(scanned)
 
         read = [(table, tokens, slots.find(table, tokens)) for table, tokens in pairs]
         slots.learn_cues([each for each in read if len(each[0].entities) == 1])
@@ -562,15 +565,18 @@ class Slots:
         return [Checked(0, words[-1], claims)] if tokens else []
 
 
-def slot_errors(slots: Slots, table: Table, text: str) -> list[int]:
-    """How many values a text lacks, how many foreign ones it has, and how many it should have.
+def slot_errors(slots: Slots, tables: list[Table], texts: list[str]) -> Iterator[list[int]]:
+    """For each text: the values that it lacks, its foreign ones, and those that it should have.
 
-    It should have those of its table that half of the references have. A foreign value is that of
-    another table, or any other number, unless one of the references has it too.
+    It should have those of its table that half of the references have. A value of another table, or
+    any other number, is foreign unless the references show it to be usual.
     """
-    ours, *theirs = (list(slots.scan(table, pieces(t))) for t in (text, *table.references))
-    said = Counter(key for mentions in theirs for key in {mention.key for mention in mentions})
-    own = {mention.key for mentions in theirs for mention in mentions if mention.cells}
-    expected = {key for key in own if 2 * said[key] >= len(theirs)}
-    added = {mention.key for mention in ours if not mention.cells and mention.key not in said}
-    return [len(expected - {mention.key for mention in ours}), len(added), len(expected)]
+    scanned = [[list(slots.scan(t, pieces(text))) for text in t.references] for t in tables]
+    ordinary = ordinary_values(list(chain(*scanned)))
+    for table, text, theirs in zip(tables, texts, scanned, strict=True):
+        ours = list(slots.scan(table, pieces(text)))
+        said = Counter(key for mentions in theirs for key in {mention.key for mention in mentions})
+        own = {mention.key for mention in chain(*theirs) if mention.cells}
+        expected = {key for key in own if 2 * said[key] >= len(theirs)}
+        added = {mention.key for mention in ours if not mention.cells}.difference(said, ordinary)
+        yield [len(expected - {mention.key for mention in ours}), len(added), len(expected)]

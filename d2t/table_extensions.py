@@ -2,7 +2,7 @@
 
 Each class here extends the paper's class of the same name, and each addition has its own switch
 in the config. With every switch off they compute just what the paper's classes do.
-docs/table-model.md lists the switches, and docs/results.md says what each earns.
+docs/table-model.md lists the switches, and docs/evidence.md says what each earns.
 
 B games   R rows   C columns   F forms of a copy   V words   D width   T steps   K beams
 Q queries for one game: its T steps in training, its K beams in search

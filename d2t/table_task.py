@@ -153,8 +153,7 @@ def slot_tallies(texts: list[str], tables: list[Table], others: Iterable[Table])
 
     others: all the tables whose values count as foreign.
     """
-    slots = Slots.of(others)
-    counts = (slot_errors(slots, *pair) for pair in zip(tables, texts, strict=True))
+    counts = slot_errors(Slots.of(others), tables, texts)
     missing, added, expected = np.array(list(counts)).T.tolist()
     return [
         percentage("slot_error_rate", np.add(missing, added).tolist(), expected),

@@ -561,7 +561,11 @@ def keep_to_table(model: TableModel, tables: Sequence[Table]) -> Rule:
     def rule(log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
         # Reading a text is slow, so only the beams that are at all likely to end may do so.
         costs = torch.full_like(log_probs[..., END], math.inf, device="cpu")  # (B, K)
-        for b, k in (log_probs[..., END] > -6).nonzero().tolist():
+        # With few choices left, a spare beam takes a forbidden copy, which cannot be spelled.
+        copies = (history - model.decoder.words).flatten(1)
+        forbidden = (copies >= 0) & (memory.copy_word.gather(1, copies.clamp(min=0)) == PAD)
+        likely = (log_probs[..., END] > -6) & ~forbidden.view_as(history).any(dim=-1)
+        for b, k in likely.nonzero().tolist():
             chosen = memory.chosen[b].flatten().nonzero()[:, 0].tolist()
             costs[b, k] = cost(tables[int(memory.index[b])], chosen, history[b, k, 1:].tolist())
         log_probs[..., END] -= costs.to(log_probs.device)

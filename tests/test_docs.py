@@ -90,7 +90,12 @@ def test_the_readmes_commands_run(tmp_path, monkeypatch):
     rows = [f"公司净利润增长{n}%。,公司营收增长{n}%。" for n in range(10)]
     (data / "news_reports_dataset.csv").write_text("\n".join(["news,reports", *rows]), "utf-8")
     (tmp_path / "games.json").write_text(json.dumps(toy_games(1)))
-    (tmp_path / "summaries.txt").write_text(" ".join(toy_games(1)[0]["summary"]))
+    for name in ("summaries", "others", "references"):
+        (tmp_path / f"{name}.txt").write_text(" ".join(toy_games(1)[0]["summary"]))
+    (data / "e2e").mkdir()
+    for name in ("trainset", "devset"):
+        (data / "e2e" / f"{name}.csv").write_text("mr,ref\nname[Mill],Mill is a pub.\n")
+    monkeypatch.setattr("d2t.table_splits.E2E", [])
     monkeypatch.setenv("D2T_DATA", str(data))
     monkeypatch.setattr("d2t.table_facts.FEWEST_STEPS", 2)
     monkeypatch.setattr("d2t.table_splits.SIZES", {"train": 4, "valid": 2, "test": 2})

@@ -197,9 +197,15 @@ def test_paraphrases_are_learned_and_an_unstated_column_is_reported():
 def test_slot_errors_by_hand():
     ours = table({"name": "Ash", "area": "east", "code": "q9"}, references=["Ash is in the east."])
     slots = Slots.of([ours, table({"name": "Big Elm", "area": "west"})])
-    assert slot_errors(slots, ours, "ASH, east.") == [0, 0, 2]
-    assert slot_errors(slots, ours, "Ash is in the west.") == [1, 1, 2]
-    assert slot_errors(slots, ours, "Big Elm has 40 seats.") == [2, 2, 2]
+    texts = ["ASH, east.", "Ash is in the west.", "Big Elm has 40 seats."]
+    assert list(slot_errors(slots, [ours] * 3, texts)) == [[0, 0, 2], [1, 1, 2], [2, 2, 2]]
+    # The 9 is in no table, but the references show it to be a part of the phrase.
+    rated = [table({"stars": n}, references=[f"It got {n} out of 9."]) for n in "123"]
+    rated.append(table({"stars": "4"}, references=["It got 4."]))
+    assert list(slot_errors(Slots.of(rated), rated, ["4 out of 9"] * 4))[2:] == [
+        [1, 1, 1],
+        [0, 0, 1],
+    ]
     assert without_foreign(slots, ours, "Ash is east. It has 40 seats.") == "Ash is east."
     assert without_foreign(slots, ours, "Ash is west.") == ""
 
