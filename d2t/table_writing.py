@@ -550,25 +550,27 @@ def keep_to_table(model: TableModel, tables: Sequence[Table]) -> Rule:
     """
     vocab, price = cast(PlainVocab, model.vocab), model.config.slot_cost
 
-    def cost(table: Table, chosen: list[int], actions: list[int]) -> float:
+    def cost(index: int, chosen: list[bool], actions: list[int]) -> float:
+        table = tables[index]
         tokens = pieces(vocab.spell(table, actions))
         mentions = vocab.slots.find(table, tokens)
         stated = vocab.places(table, vocab.slots.stated(table, tokens, mentions, strict=True))
         strays = sum(not mention.cells for mention in mentions)  # An ordinary word costs a little.
         foreign = len(vocab.slots.foreign(mentions))
-        return price * (len(set(chosen) - set(stated)) + 4 * foreign + strays / 2)
+        missing = sum(chosen) - sum(chosen[place] for place in stated)
+        return price * (missing + 4 * foreign + strays / 2)
 
     def rule(log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
         # Reading a text is slow, so only the beams that are at all likely to end may do so.
-        costs = torch.full_like(log_probs[..., END], math.inf, device="cpu")  # (B, K)
+        costs = torch.full_like(log_probs[..., END], math.inf)  # (B, K)
         # With few choices left, a spare beam takes a forbidden copy, which cannot be spelled.
         copies = (history - model.decoder.words).flatten(1)
         forbidden = (copies >= 0) & (memory.copy_word.gather(1, copies.clamp(min=0)) == PAD)
-        likely = (log_probs[..., END] > -6) & ~forbidden.view_as(history).any(dim=-1)
-        for b, k in likely.nonzero().tolist():
-            chosen = memory.chosen[b].flatten().nonzero()[:, 0].tolist()
-            costs[b, k] = cost(tables[int(memory.index[b])], chosen, history[b, k, 1:].tolist())
-        log_probs[..., END] -= costs.to(log_probs.device)
+        likely = (log_probs[..., END] > -3) & ~forbidden.view_as(history).any(dim=-1)
+        batch, beam = likely.nonzero(as_tuple=True)
+        own = memory.index[batch], memory.chosen[batch].flatten(1), history[batch, beam, 1:]
+        costs[likely] = costs.new_tensor(list(map(cost, *(part.tolist() for part in own))))
+        log_probs[..., END] -= costs
 
     return rule
 
@@ -621,7 +623,8 @@ def write(model: TableModel | None, tables: list[Any], precision: str = "fp32") 
         return list(map(model.vocab.spell, tables, search(model, batch, tables)))
 
     sizes = [len(table.entities) for table in tables]
-    return write_all(model, readable(model, tables), sizes, write_batch, precision)
+    at_once = 128 if set(sizes) == {1} else 32
+    return write_all(model, readable(model, tables), sizes, write_batch, precision, at_once)
 
 
 # ---- Only what the table supports
