@@ -17,6 +17,7 @@ from argparse import Namespace
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -35,10 +36,10 @@ from d2t.devices import choose_device, device_of
 from d2t.explain_page import tag
 from d2t.files import json_object, write_atomic
 from d2t.runs import Run
+from d2t.search import penalise_repeats
 from d2t.table_data import Example, TableVocab, prepare
 from d2t.table_games import Game
 from d2t.table_model import TASK, TableModel, build_model, train_model
-from d2t.table_writing import write
 from d2t.text_scores import System, compare, percentage, text_tallies, totals
 
 TOY = replace(
@@ -143,6 +144,19 @@ def inner_counts(model: TableModel, examples: dict[str, list[Example]]) -> Count
     return counts
 
 
+def write(model: TableModel, games: list[Game], examples: list[Example]) -> list[str]:
+    """The paper's beam search, except that no three actions come twice.
+
+    Without that rule, a briefly trained model repeats one sentence about the teams until its text
+    is long enough, and says too little of any player to be judged.
+    """
+    texts, rules = [], [partial(penalise_repeats, n=3)]
+    for indices in chunks(range(len(games)), 64):
+        batch = collate([examples[i] for i in indices], device_of(model.eval()))
+        texts += map(model.vocab.spell, [games[i] for i in indices], model.generate(batch, rules))
+    return texts
+
+
 def told(game: Game, text: str) -> dict[str, set[str]]:
     """The optional statistics that a text gives of each player whose points it gives."""
     claims = [claim for claim in check_summary(game, text) if claim.entity]
@@ -184,7 +198,7 @@ def measure(data: str, config: TableConfig, variant: str, games: list[Game], fol
     run.begin(TASK, splits.source, "utf-8", splits.fingerprint("train"), config, vocab.to_json())
     if variant != "untrained":
         train_model(model, examples, run)
-    texts = write(model, games)
+    texts = write(model, games, examples["valid"])
     run.write_lines("valid.txt", texts)
     run.write_json("counts.json", inner_counts(model, examples) | text_counts(texts, games))
 
