@@ -314,4 +314,4 @@ def test_a_folder_of_recaps(tmp_path, raw_game):
     assert "== a.md (games.json, game 1)" in script(*command[:-1], cwd=tmp_path).stdout
 
     (tmp_path / "recaps" / "b.md").write_text("Whose?")
-    assert "a.md: cannot tell which game" in script(*command, cwd=tmp_path, status=2).stderr
+    assert "a.md: cannot tell which input" in script(*command, cwd=tmp_path, status=2).stderr

@@ -113,7 +113,7 @@ def test_segmented_chinese_can_be_scored_by_word(tmp_path):
         ("eval.py score --hyp two.txt", "one of --ref and --data"),
         ("eval.py score --hyp two.txt --ref games.json", "has 2 lines, but there are 1"),
         ("eval.py score --hyp missing.txt --ref two.txt", "missing.txt: No such file"),
-        ("eval.py check --input games.json --hyp two.txt", "there are 20 games"),
+        ("eval.py check --input games.json --hyp two.txt", "there are 20 inputs"),
         ("eval.py score --run runs/table-toy-tiny --data games.json --output games.json", "input"),
         ("eval.py score --run runs/table-toy-tiny --threshold 0.5", "no effect"),
         ("eval.py explain --run runs/table-toy-tiny --index 40 --output page", "from 0 to 39"),

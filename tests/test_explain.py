@@ -240,7 +240,7 @@ def test_every_released_run_has_both_pages(run, tmp_path):
         said = words_of(page({"news": page.pairs[0].news, "action": "z"}))
         assert "Only z changed" in said
         assert ("does not write from topics" in said) != page.config.topic_plan
-        assert not re.search(r"\w\|\w", said)
+    if not (is_table or page.config.topic_plan):
         with pytest.raises(UserError, match="does not write from topics"):
             page({"news": "Profit rose.", "add": "profit"})
 

@@ -278,7 +278,7 @@ def test_chinese_that_is_not_segmented_cannot_be_scored_by_word(text, caplog):
 
 def test_english_can_be_scored_by_character_but_by_nothing_else():
     assert bleu(["ab cd"], ["abc x"], tokens="character")[0] == pytest.approx(75)
-    with pytest.raises(ValueError, match="auto, word or character"):
+    with pytest.raises(ValueError, match="one of auto, word, character"):
         bleu(["a"], ["a"], tokens="words")
 
 
