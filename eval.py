@@ -208,9 +208,8 @@ def check(args: Namespace) -> None:
     if args.hyp.is_dir():
         paired = folder_of_recaps(args.hyp, by_file)
         games, texts = list(paired.values()), [whole_text(path, args.encoding) for path in paired]
-        titles = [
-            f"== {path.name} ({getattr(game, 'place', 'news')})\n" for path, game in paired.items()
-        ]
+        places = {path: getattr(game, "place", "news") for path, game in paired.items()}
+        titles = [f"== {path.name} ({place})\n" for path, place in places.items()]
     elif len(games) == 1:  # one game's summary may be typed in paragraphs
         texts = [whole_text(args.hyp, args.encoding)]
     else:

@@ -106,8 +106,9 @@ def cell_text(value: Any, place: str, column: str) -> str:
     return "" if text.strip().upper() in (MISSING, "#N/A", "NAN") else " ".join(text.split())
 
 
-def is_json(text: str) -> bool:
-    return bool(re.match(r'\s*(\{|\[\s*([\[\]{"\d]|$))', text))
+def is_json(text: str, name: object = "") -> bool:
+    begins = re.match(r'\s*(\{|\[\s*([\[\]{"\d]|$))', text)
+    return bool(begins) or str(name).lower().endswith((".json", ".jsonl"))
 
 
 def json_objects(text: str, name: object) -> Iterator[Any]:
@@ -120,7 +121,7 @@ def json_objects(text: str, name: object) -> Iterator[Any]:
 def read_records(text: str, name: object) -> list[Record]:
     """The rows of a CSV, or the objects of a JSON file."""
     found: list[tuple[str, Any]] = []
-    if is_json(text) or str(name).lower().endswith((".json", ".jsonl")):
+    if is_json(text, name):
         found += [(f"{name}, item {i}", item) for i, item in enumerate(json_objects(text, name), 1)]
     else:
         found += read_rows(text, name, [])

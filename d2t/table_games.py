@@ -224,17 +224,17 @@ def read_games(path: Path, encoding: str = "utf-8") -> list[Game]:
 
 
 def parse_games(text: str, name: object) -> list[Game]:
-    if not is_json(text) and not str(name).lower().endswith((".json", ".jsonl")):
-        games = box_scores(read_records(text, name), name)
-    elif is_rotowire(text) or not re.search(r'"(team|tm)\w*"\s*:', text[:100_000], re.I):
+    # JSON with no sign of either layout is taken for RotoWire's, whose messages say what it lacks.
+    has_teams = re.search(r'"(team|tm)\w*"\s*:', text[:100_000], re.IGNORECASE)
+    if is_rotowire(text) or (is_json(text, name) and not has_teams):
         objects = enumerate(json_objects(text, name), 1)
         games = [parse_game(raw, f"{name}, game {i}") for i, raw in objects]
     else:
         games = box_scores(read_records(text, name), name)
     if not games:
         raise UserError(
-            f"{name}: holds no games; a row of one needs a player, one of two teams, points and "
-            "another statistic; see docs/data.md for the format"
+            f"{name}: holds no games; a row of one needs a player, one of two teams, and points; "
+            "see docs/data.md for the format"
         )
     return games
 
@@ -559,75 +559,77 @@ def _summary(value: Any) -> list[str]:
 # ---- A box score with one player a row.
 
 VENUE_COLUMN = "(IS)?HOME(AWAY)?|HA|VENUE|SIDE"
+DAY_COLUMN = "(GAME)?(DATE|DAY)"
 AT_HOME = {"home", "h", "true", "yes", "y", "1"}
 AWAY = {"away", "a", "false", "no", "n", "0", "visitor", "visitors", "road", "@"}
 SUMMED = ("PTS", "REB", "AST", "TO")  # the statistics that a team's line gets from its players
 
 
+def _column(pattern: str, columns: Iterable[str]) -> str:
+    """The first column whose `_key` fits the pattern, if one does."""
+    return next((column for column in columns if re.fullmatch(pattern, _key(column))), "")
+
+
 def box_scores(records: list[Record], name: object, given: Roles | None = None) -> list[Game]:
     """The games that some records hold. There are none unless each table has just two teams."""
-
-    def column(pattern: str) -> str:
-        return next((c for c in columns if re.fullmatch(pattern, _key(c))), "")
-
     columns = columns_in(records)
-    statistics = {standard_column(c): c for c in columns if standard_column(c) in STATISTICS}
-    player = column("|".join(OTHER_NAME_COLUMNS.values()))
-    team = column("TEAM(NAME)?|CLUB") or column("TEAM(CITY|ABBR.*|TRICODE)|TM")
-    played = statistics.keys() - {"PTS", "WINS", "LOSSES"}
+    statistics = STATISTICS.keys() & map(standard_column, columns)
+    player = _column("|".join(OTHER_NAME_COLUMNS.values()), columns)
+    team = _column("TEAM(NAME)?|CLUB", columns) or _column("TEAM(CITY|ABBR.*|TRICODE)|TM", columns)
+    # Names, teams and points could be a sales contest. Players or rebounds make it a game.
+    played = "player" in player or statistics - {"PTS", "WINS", "LOSSES"}
     if not (player and team and played and "PTS" in statistics):
         return []
     roles = find_roles(records, name, given or Roles(), needs_text=False)
     # A row of units or of grand totals names nobody, and nor does a heading such as "Reserves".
-    named = ((r, r[1].get(player, "").strip("-")) for r in records)
-    records = [r for r, name in named if name and (r[1].get(team) or not _is_heading(name))]
+    named = ((record, record[1].get(player, "").strip("-")) for record in records)
+    records = [r for r, who in named if who and (r[1].get(team) or not _is_heading(who))]
     if not roles.id_column:  # The file is one game.
         if len(records) > MAX_ROWS:
             return []
         records = [(place, cells | {"id": "1"}) for place, cells in records]
         roles = roles._replace(id_column="id")
-    tables, games = make_tables(records, roles), []
+    tables = make_tables(records, roles)
     for table in tables:
         teams = {row.cells.get(team, "").casefold() for row in table.entities}
         if len(teams) != 2 or "" in teams or table.references[1:]:
             return []
-    for table in tables:
-        roles_here = team, column(VENUE_COLUMN), column("(GAME)?(DATE|DAY)"), roles.id_column
-        game = _from_rows(table, *roles_here)
-        for side in game.teams:
-            totals = (r for r in table.entities if re.search("(?i)total", r.cells.get(player, "")))
-            own = next((r for r in totals if _key(r.cells[team]) == _key(side.name)), None)
-            _add_up(
-                game, side, {c: own.cells.get(statistics.get(c, "")) for c in SUMMED} if own else {}
-            )
-        games.append(game)
-    return games
+    return [_from_rows(table, player, team, roles.id_column) for table in tables]
 
 
-def _from_rows(table: Table, team: str, venue: str, day: str, key: str) -> Game:
-    """The game of one table, given which of its columns are not the players' own."""
-    labels, where = dict[str, str](), dict[str, str]()
+def _from_rows(table: Table, player: str, team: str, key: str) -> Game:
+    """The game of one table, given its columns for the player, the team and the id."""
+    columns = sorted(table.columns() - {team})
+    venue, day, city = (_column(p, columns) for p in (VENUE_COLUMN, DAY_COLUMN, "(TEAM)?CITY"))
+    sides, totals = dict[str, dict[str, str]](), dict[str, dict[str, str]]()
     for row in table.entities:
-        label = labels.setdefault(row.cells[team].casefold(), row.cells[team])
-        where[label] = row.cells.get(venue, "").lower()
+        label = row.cells[team].casefold()
+        sides.setdefault(label, row.cells)
+        if "total" in row.cells[player].lower():
+            totals[label] = {standard_column(c): value for c, value in row.cells.items()}
     # Where nothing says who was at home, the visitors are taken to come first.
-    visitors, home = sorted(where, key=lambda label: where[label] in AT_HOME)
-    raw: dict[str, Any] = {"day": table.entities[0].cells.get(day)}
-    raw["summary"] = "".join(table.references)
+    where = {label: cells.get(venue, "").lower() for label, cells in sides.items()}
+    visitors, home = sorted(sides, key=lambda label: where[label] in AT_HOME)
+
+    raw: dict[str, Any] = {"day": sides[home].get(day), "summary": "".join(table.references)}
     for side, label in (("home", home), ("vis", visitors)):
-        city, _, nickname = label.rpartition(" ")
-        raw[f"{side}_line"] = {"CITY": city, "NAME": nickname}
+        first, _, last = sides[label][team].rpartition(" ")
+        own_city = sides[label].get(city, "")
+        name = sides[label][team].removeprefix(own_city).strip() if own_city else last
+        raw[f"{side}_line"] = {"CITY": own_city or first, "NAME": name or last}
     raw["box_score"] = [
-        {c: value for c, value in row.cells.items() if c not in (team, venue, day, key)}
-        | {"TEAM_CITY": row.cells[team]}
+        {c: value for c, value in row.cells.items() if c not in (team, venue, day, city, key)}
+        | {"TEAM_CITY": "home" if row.cells[team].casefold() == home else "away"}
         for row in table.entities
     ]
-    known = where[home] in AT_HOME and where[visitors] in AWAY | {""}
     game = parse_game(raw, table.place)
+    for entity, label in zip(game.teams, (home, visitors), strict=True):
+        _add_up(game, entity, totals.get(label, {}))
+    known = where[home] in AT_HOME and where[visitors] in AWAY | {""}
     return replace(game, knows_venue=known, from_rows=True, split=table.split)
 
 
-def _add_up(game: Game, team: Entity, totals: dict[str, str | None]) -> None:
+def _add_up(game: Game, team: Entity, totals: dict[str, str]) -> None:
     """Give a team the totals of its row of totals, or else the sums over those who played."""
     side = [player for player in game.players if player.home == team.home]
     played = [p for p in side if any(p.number(column) is not None for column in STATISTICS)]
