@@ -1,7 +1,7 @@
 """What is each of Li et al.'s parts for? Train the paper's model with and without it, and ask.
 
 python -m benchmarks.claims toy
-python -m benchmarks.claims rotowire --jobs 12      on a GPU
+python -m benchmarks.claims rotowire      about an hour on two cores
 
 The model is `LiModel`, with nothing added. For one seed, every variant starts from the same weights
 and sees the same batches. Each measure is a percentage on validation games, and higher is better.

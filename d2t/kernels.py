@@ -8,7 +8,6 @@
     linear_cross_entropy(x, W, b, y)   -log softmax(W x + b)_y
     causal_attention(q, k, v)          attention in which no position sees a later one
     with fast_loop(): ...              changes no result; see below
-    with cuda_graphs(decoder): ...     nor does this, which is for training on a GPU
 
 N rows   T steps   I input width   O output width   D state width
 """
@@ -16,7 +15,6 @@ N rows   T steps   I input width   O output width   D state width
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from copy import deepcopy
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -24,10 +22,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from d2t.batching import rebuild
-
 FEW_ROWS = 16
-GRAPH_STEPS = 50  # Texts are padded to a multiple of this, so that a few CUDA graphs serve all.
 Product = Callable[[Tensor], Tensor]
 _in_loop: ContextVar[Callable[..., Product] | None] = ContextVar("in_loop", default=None)
 
@@ -80,10 +75,9 @@ def linear_cross_entropy(x: Tensor, weight: Tensor, bias: Tensor, targets: Tenso
 
     Taken a few hundred rows at a time, the scores of a whole vocabulary stay in the CPU's cache.
     """
-    block = 512 if x.is_cpu else 16_384
     losses = [
         F.cross_entropy(F.linear(rows, weight, bias).float(), right, reduction="none")
-        for rows, right in zip(x.split(block), targets.split(block), strict=True)
+        for rows, right in zip(x.split(512), targets.split(512), strict=True)
     ]
     return torch.cat(losses)
 
@@ -162,7 +156,7 @@ def _multiplier(matrix: Tensor) -> Product:
 
     def multiply(x: Tensor) -> Tensor:
         rows = x.flatten(matrix.ndim - 2, -2)
-        if rows.shape[-2] > FEW_ROWS or not x.is_cpu:
+        if rows.shape[-2] > FEW_ROWS:
             return x @ matrix
         return (transposed() @ rows.mT).mT.contiguous().view(*x.shape[:-1], -1)
 
@@ -202,47 +196,3 @@ class _SumNotes(torch.autograd.Function):
             for steps in zip(*ctx.notes, strict=True)
         )
         return x.mT @ dy, None
-
-
-@contextmanager
-def cuda_graphs(decoder: nn.Module) -> Iterator[None]:
-    """Train a decoder that loops over its steps without waiting for Python at each one.
-
-    A step is a hundred tiny operations, and a GPU does each faster than Python can ask for it. A
-    CUDA graph records all the operations of the loop once, and then replays them on new inputs.
-    So decoder(memory, state, previous) must do the same operations whatever its inputs hold.
-    """
-    twin = deepcopy(decoder).train()  # The graphs read its weights, which each replay refreshes.
-    eager, graphs, pool = decoder.forward, dict[object, Any](), torch.cuda.graph_pool_handle()
-
-    def record(memory: Any, state: Any, inputs: list[Tensor]) -> Any:
-        def loop(*given: Tensor) -> Any:
-            split, end = len([*memory]), len(inputs) - 1
-            parts = rebuild(memory, given[:split]), rebuild(state, given[split:end])
-            return twin(*parts, given[end])
-
-        fixed = [x.detach().clone().requires_grad_(x.requires_grad) for x in inputs]
-        in_bf16 = torch.is_autocast_enabled("cuda")
-        with (
-            torch.random.fork_rng([inputs[0].device]),  # Recording must not change the dropout.
-            torch.autocast("cuda", torch.bfloat16, enabled=in_bf16, cache_enabled=False),
-        ):
-            return torch.cuda.make_graphed_callables(
-                loop, (*fixed, *twin.parameters()), 1, allow_unused_input=True, pool=pool
-            )
-
-    def forward(memory: Any, state: Any, previous: Tensor) -> tuple[Tensor, ...]:
-        if not decoder.training:
-            return eager(memory, state, previous)
-        steps = previous.shape[1]
-        inputs = [*memory, *state, F.pad(previous, (0, -steps % GRAPH_STEPS))]
-        shapes = tuple(x.shape for x in inputs)
-        if shapes not in graphs:
-            graphs[shapes] = record(memory, state, inputs)
-        return tuple(y[:, :steps] for y in graphs[shapes](*inputs, *decoder.parameters()))
-
-    decoder.forward = forward
-    try:
-        yield
-    finally:
-        del decoder.forward

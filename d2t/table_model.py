@@ -9,7 +9,6 @@ B games   K beams   R rows   C columns   N = R * C cells   V words
 
 import math
 from argparse import Namespace
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -18,11 +17,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from d2t import devices, li_decoder
 from d2t.batching import select
 from d2t.config import FLAT, PLANNED, WITH_COMPARER, TableConfig, with_flags
 from d2t.devices import device_of
-from d2t.kernels import cuda_graphs
 from d2t.li_decoder import State
 from d2t.li_encoder import Encoded
 from d2t.li_model import LiModel, Terms
@@ -290,11 +287,7 @@ def train_model(model: TableModel, examples: dict[str, list[Example]], run: Run)
     lengths = {split: [len(e.actions) for e in examples[split]] for split in examples}
     if config.model in WITH_COMPARER and not run.has_checkpoint():
         model.encoder.comparer.pretrain(model.vocab, examples["train"])
-    # Only the paper's own decoder is known to do the same operations on every batch.
-    replayed = type(model.decoder) is li_decoder.Decoder and devices.size() == 1
-    on_gpu = device_of(model).type == "cuda"
-    with cuda_graphs(model.decoder) if replayed and on_gpu else nullcontext():
-        train(model, examples, lengths, config, run)
+    train(model, examples, lengths, config, run)
     if config.model == "duv":
         verifier = verifier_of(model, len(examples["train"]))
         slower = replace(config, learning_rate=Verifier.RATE * config.learning_rate)

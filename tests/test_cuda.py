@@ -6,14 +6,13 @@ from dataclasses import replace
 import pytest
 import test_report_model as reports
 import torch
-from conftest import CONFIGS, build, small_splits, toy_games
+from conftest import build, small_splits, toy_games
 from in_process import script
 from test_plain_tables import as_csv, flats
 from test_table_model import SHORT, VARIANTS
 
 from d2t.batching import collate
 from d2t.devices import autocast
-from d2t.kernels import cuda_graphs
 from d2t.table_writing import write, write_supported
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -65,33 +64,6 @@ def test_report_models(config, monkeypatch):
         monkeypatch.setattr(torch, name, lambda *a, f=real, **k: f(*a, **k) * ("generator" in k))
     news = [pair.news for pair in reports.few_pairs()["valid"][:4]]
     assert_gpu_agrees(writer.model, examples[:4], lambda: writer.write(news))
-
-
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_a_replayed_decoder_gives_the_same_gradients(precision):
-    model, examples = build(replace(CONFIGS["paper"], bptt=20))
-    batches = [examples["train"][i : i + size] for i, size in ((0, 3), (3, 2), (5, 3), (0, 3))]
-
-    def train():
-        for batch in batches:
-            yield loss_and_gradients(model, batch, "cuda", precision)
-            model.decoder.attention.output.weight.data *= -1  # A graph must see the new weights.
-
-    expected, tolerance = list(train()), 1e-3 if precision == "fp32" else 0.1
-    with cuda_graphs(model.decoder):
-        torch.testing.assert_close(list(train()), expected, rtol=tolerance, atol=tolerance)
-
-
-def test_a_replayed_decoders_dropout_follows_the_seed():
-    model, examples = build(replace(CONFIGS["paper"], dropout=0.5))
-    model.encoder.dropout.p, losses = 0.0, []
-    for layer in model.encoder.reasoning:
-        layer.attention.dropout = 0.0
-    with cuda_graphs(model.cuda().decoder):
-        for seed in (1, 2, 1):
-            torch.manual_seed(seed)
-            losses.append(loss_and_gradients(model, examples["train"][:3], "cuda")[0].item())
-    assert losses[0] == pytest.approx(losses[2]) != losses[1]
 
 
 def run_commands(trainer, flags, given, folder, writes=True):

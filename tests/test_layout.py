@@ -77,6 +77,10 @@ def test_a_papers_files_are_short_pure_and_explained(paper, limit):
         assert not any(isinstance(node, ast.FunctionDef | ast.Lambda) for node in inner)
 
 
+def test_the_package_stays_under_sixty_files():
+    assert len(SOURCES) < 60
+
+
 def test_every_class_has_a_docstring():
     nodes = (node for source in SOURCES.values() for node in ast.walk(ast.parse(source)))
     assert [n.name for n in nodes if isinstance(n, ast.ClassDef) and not ast.get_docstring(n)] == []
