@@ -55,7 +55,7 @@ DATA = {"toy": (toy_splits, TOY), "rotowire": (Purified, ROTOWIRE)}
 WITHOUT: dict[str, dict[str, Any]] = {
     "NR": {"nr_weight": 0}, "IR": {"ir_weight": 0}, "GatedGAT": {"gat_layers": 0},
 }  # fmt: skip
-# What each part should improve. These were fixed before any model was trained.
+# What each part should improve. These were chosen before any result was seen.
 QUESTIONS = {
     "NR": ["probe", "probe_one_game", "led", "bleu_4"],
     "IR": ["next_statistic", "statistics_f1", "bleu_4"],
@@ -255,12 +255,12 @@ def figure(measured: dict[str, list[dict[str, Any]]]) -> str:
     """A panel for each data set, and in it a dot for each effect on a line for its interval."""
     labels = [f"{row['part']}: {row['measure']}" for row in next(iter(measured.values()))]
     left, wide, bottom = 330, 290, 40 + 24 * len(labels)
+    ends = [end for rows in measured.values() for row in rows for end in row["interval"] or []]
+    reach = 5 * math.ceil(max(map(abs, ends)) / 5)
     parts = [tag("rect", width="100%", height="100%", fill="white")]
     for line, label in enumerate(labels):
         parts.append(tag("text", label, x=left - 10, y=53 + 24 * line, text_anchor="end"))
     for panel, (data, rows) in enumerate(measured.items()):
-        ends = [end for row in rows for end in row["interval"] or []]
-        reach = 5 * math.ceil(max(map(abs, ends)) / 5)
         zero, scale = left + wide * (panel + 0.5), (wide / 2 - 20) / reach
         parts.append(tag("text", data, x=zero, y=22, text_anchor="middle", font_weight="bold"))
         for tick in (-reach, 0, reach):
@@ -277,7 +277,7 @@ def figure(measured: dict[str, list[dict[str, Any]]]) -> str:
                     tag("path", d=f"M{low:.1f} {y}H{high:.1f}", stroke=BLUE, stroke_width=2)
                 )
                 parts.append(tag("circle", cx=f"{dot:.1f}", cy=y, r=4, stroke=BLUE, fill=fill))
-    note = "Points gained by having the part, with the 95% interval. A full dot's excludes zero."
+    note = "Points gained by having the part, with the 95% interval. Full dots exclude zero."
     width = left + wide * len(measured)
     parts.append(tag("text", note, x=width - 10, y=bottom + 40, text_anchor="end"))
     svg = tag(

@@ -51,7 +51,7 @@ def generation(config: ReportConfig, batch: int, rounds: int) -> str:
     tokens, places = Subwords(BYTES + CHARACTERS, names), torch.rand(len(names)).tolist()
     vocab = ReportVocab(tokens, *topics, 0, REPORT, config, names=names, places=places)
     model = DeVTI(vocab, config)
-    model.generator.project.bias.data[END] = -1e4
+    model.generator.project.bias.data[END : END + 1 + len(BYTES)] = -1e4  # Bytes spell nothing.
     model.classifier[-1].bias.data[:] = -2  # about ten topics in a plan
     model.generator.gate[-1].bias.data[0] = 30  # nor may END be copied
     library = Library([Pair(text(NEWS), text(REPORT)) for _ in range(config.neighbours)])
@@ -98,6 +98,7 @@ def training(config: ReportConfig) -> str:
 def main() -> None:
     choose_device("cpu")
     torch.set_num_threads(1)
+    torch.manual_seed(0)
     print("| size | retrieval | write 1 | write 16 | train on 8 |\n| --- | --- | --- | --- | --- |")
     for name, config in SIZES.items():
         for neighbours in (0, config.neighbours):
