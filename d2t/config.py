@@ -171,7 +171,6 @@ class TableExtensions:
     copy_numbers: bool = option(False, "numbers are only ever copied, never generated")
     residual: bool = option(False, "residual connections and layer norm")
     tie_embeddings: bool = option(False, "one matrix embeds the words and scores them")
-    value_dropout: float = option(0.0, "the share of cells whose value is hidden", high=1)
     ranked_games: int = option(0, "rank only this many games of a batch; 0 is all")
     feed: str = option(
         "attention", "feed the decoder its last output (input feeding), or the record it copied",
@@ -348,7 +347,7 @@ def for_plain_tables(preset: TableConfig, ranked: bool) -> TableConfig:
     preset = replace(
         preset, epochs=80, max_steps=4000, minutes=min(preset.minutes or 8, 8), patience=0,
         batch_size=32, learning_rate=5e-3, precision="fp32", width=min(preset.width, 128),
-        decoder_layers=1, dropout=0.2, value_dropout=0.1, min_count=2, ranked_games=4,
+        decoder_layers=1, dropout=0.2, min_count=2, ranked_games=4,
         selection=True, threshold=0.5, beam=3, slot_cost=5.0, phrase_cost=0.0, no_repeat=0,
         length_scale=1.0, comparison_gain=1.0,
     )  # fmt: skip

@@ -138,20 +138,6 @@ class TableModel(LiModel):
 
     # ---- Training
 
-    def forward(self, batch: Example) -> Terms:
-        if self.training and self.config.value_dropout:
-            # Extension: a model that has only ever copied values that it knows stumbles on a new
-            # one. So some are made unknown, both to the encoder and as the decoder's input.
-            hide = torch.rand_like(batch.number) < self.config.value_dropout  # (B, R, C)
-            hide &= batch.copy_word[..., :: self.vocab.forms] != PAD
-            forms = hide.repeat_interleave(self.vocab.forms, dim=-1) & (batch.copy_word != PAD)
-            value, words = (
-                batch.value.masked_fill(hide, UNK),
-                batch.copy_word.masked_fill(forms, UNK),
-            )
-            batch = replace(batch, value=value, copy_word=words)
-        return super().forward(batch)
-
     def text_terms(self, batch: Example, encoded: Encoded) -> Terms:
         """In training, the plan, the numbers to report and the length are all the reference's."""
         if self.config.model == "separate":
