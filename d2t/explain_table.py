@@ -252,11 +252,8 @@ def describe(game: Table, vocab: TableVocab, edits: Edits) -> Element | None:
     lines = []
     for row, column, value in edits:
         entity = game.entities[row]
-        unseen = (
-            ""
-            if vocab.seen_as(column, value) in vocab.values.ids
-            else " (a value that training never saw)"
-        )
+        known = vocab.seen_as(column, value) in vocab.values.ids
+        unseen = "" if known else " (a value that training never saw)"
         old = entity.cells.get(column, MISSING)
         lines.append(f"{entity.name}, {heading(column)}: {old} → {value}{unseen}")
     warning = ". Nothing else is recalculated. An edited number has a frame."

@@ -561,15 +561,19 @@ def keep_to_table(model: TableModel, tables: Sequence[Table]) -> Rule:
         return price * (missing + 4 * foreign + strays / 2)
 
     def rule(log_probs: Tensor, history: Tensor, memory: Memory, _: State) -> None:
-        # Reading a text is slow, so only the beams that are at all likely to end may do so.
-        costs = torch.full_like(log_probs[..., END], math.inf)  # (B, K)
         # With few choices left, a spare beam takes a forbidden copy, which cannot be spelled.
-        copies = (history - model.decoder.words).flatten(1)
+        copies = (history - model.decoder.words).flatten(1)  # (B, K * T); negative for a word
         forbidden = (copies >= 0) & (memory.copy_word.gather(1, copies.clamp(min=0)) == PAD)
-        likely = (log_probs[..., END] > -3) & ~forbidden.view_as(history).any(dim=-1)
-        batch, beam = likely.nonzero(as_tuple=True)
-        own = memory.index[batch], memory.chosen[batch].flatten(1), history[batch, beam, 1:]
-        costs[likely] = costs.new_tensor(list(map(cost, *(part.tolist() for part in own))))
+        spellable = ~forbidden.view_as(history).any(dim=-1)  # (B, K)
+
+        # Reading a text is slow, so a beam may end only if END has a chance of e^-3, or 5%.
+        ending = spellable & (log_probs[..., END] > -3)  # (B, K)
+        batch, beam = ending.nonzero(as_tuple=True)
+        indices = memory.index[batch].tolist()
+        chosen = memory.chosen[batch].flatten(1).tolist()
+        actions = history[batch, beam, 1:].tolist()
+        costs = torch.full_like(log_probs[..., END], math.inf)  # (B, K)
+        costs[ending] = costs.new_tensor(list(map(cost, indices, chosen, actions)))
         log_probs[..., END] -= costs
 
     return rule
